@@ -1,0 +1,74 @@
+"""What the four commands share: how they end, and how they name a model."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import sys
+from collections.abc import Callable, Iterable, Sequence
+
+from edge import __version__
+from edge.errors import EdgeError
+
+
+def printable(text: object) -> str:
+    """One line with no control characters, whatever a file is called."""
+    return "".join(
+        c if c.isprintable() or c.isspace() > c.isascii() else ascii(c)[1:-1] for c in str(text)
+    )
+
+
+def warn(problem: object, program: str = "edge") -> None:
+    print(f"{program}: {printable(problem)}", file=sys.stderr)
+
+
+def new_parser(program: str, description: str) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog=program, description=description)
+    parser.add_argument("--version", action="version", version=f"edge-audio {__version__}")
+    return parser
+
+
+def add_model_options(parser: argparse.ArgumentParser, more_engines: Iterable[str] = ()) -> None:
+    parser.add_argument(
+        "--model",
+        default="default",
+        metavar="NAME|PATH",
+        help="default, paper, or an .edge, .onnx or .tflite file",
+    )
+    parser.add_argument(
+        "--engine",
+        metavar="|".join(["native", "tflite", "onnx", *more_engines]),
+        help="what runs the network (default: the one that the model's file is made for)",
+    )
+
+
+def at_least(lowest: int) -> Callable[[str], int]:
+    def whole_number(text: str) -> int:
+        if not text.isdecimal() or int(text) < lowest:
+            raise argparse.ArgumentTypeError(f"must be a whole number from {lowest}, not {text!r}")
+        return int(text)
+
+    return whole_number
+
+
+def run(parser: argparse.ArgumentParser, arguments: Sequence[str] | None, extra: str = "") -> int:
+    """Call the chosen `action`, and turn the failures that users cause into one line each."""
+    options = parser.parse_args(arguments)
+    try:
+        status: int | None = options.action(options)
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:  # the reader has what it wanted
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or exit would flush again
+        return 0
+    except EdgeError as error:
+        warn(error, parser.prog)
+    except OSError as error:
+        warn(f"{error.filename}: {error.strerror}" if error.filename else error, parser.prog)
+    except ModuleNotFoundError as error:
+        wanted = f"edge-audio[{extra}]" if extra else "edge-audio"
+        warn(f"this needs {error.name}: install {wanted}", parser.prog)
+    else:
+        return status or 0
+    return 1

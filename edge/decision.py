@@ -1,0 +1,50 @@
+"""What a stream says about each second."""
+
+from __future__ import annotations
+
+import struct
+
+from edge.abi import LABELS
+
+RESULT = struct.Struct("<2d2i3f4x")  # abi.Result, unpacked in one call
+
+
+class Decision:
+    """One second, from `start` to `end` in seconds since the stream began.
+
+    `label` is what is in the foreground: speech, music, effect or silence. `scores` says how
+    likely each class is to be present at all. `mode` is the steady class for an equaliser.
+    """
+
+    __slots__ = ("end", "label", "mode", "scores", "start")
+
+    def __init__(
+        self, start: float, end: float, label: str, scores: dict[str, float], mode: str
+    ) -> None:
+        self.start, self.end = start, end
+        self.label, self.scores, self.mode = label, scores, mode
+
+    def as_dict(self) -> dict[str, object]:
+        return {name: getattr(self, name) for name in ("start", "end", "label", "scores", "mode")}
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Decision) and self.as_dict() == other.as_dict()
+
+    __hash__ = None  # type: ignore[assignment]
+
+    def __repr__(self) -> str:
+        return f"Decision({', '.join(f'{k}={v!r}' for k, v in self.as_dict().items())})"
+
+
+def read_decisions(results: memoryview, count: int) -> list[Decision]:
+    rows = RESULT.iter_unpack(results[: count * RESULT.size])
+    return [
+        Decision(
+            start,
+            end,
+            LABELS[label],
+            {"speech": speech, "music": music, "effect": effect},
+            LABELS[mode],
+        )
+        for start, end, label, mode, speech, music, effect in rows
+    ]

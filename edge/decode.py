@@ -1,0 +1,180 @@
+"""Media files → chunks of PCM, in constant memory."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import av
+import numpy as np
+from av.audio.stream import AudioStream
+from numpy.typing import NDArray
+
+from edge.abi import MAX_FLOAT_PEAK
+from edge.command import warn
+from edge.decision import Decision
+from edge.errors import EdgeError, naming
+from edge.layouts import ROLES
+from edge.model import Model
+from edge.pcm import checked_format
+
+_CHUNK_SAMPLES = 1 << 17
+_GAP_SECONDS = 0.05  # less than this is a container rounding its timestamps
+_SPLICE_SECONDS = 600.0  # more than this is a clock that jumped, not lost audio
+
+
+@contextmanager
+def reading(path: str | os.PathLike[str]) -> Iterator[None]:
+    """Turn any failure to read this file into one line that names it."""
+    with naming(path):
+        try:
+            yield
+        except av.FFmpegError as error:
+            if isinstance(error, OSError):
+                raise
+            raise EdgeError(f"it cannot be read as audio ({error.strerror})") from error
+
+
+def _choose_track(container: Any, track: int | None) -> AudioStream:
+    tracks: list[AudioStream] = list(container.streams.audio)
+    if not tracks:
+        raise EdgeError("it has no audio")
+    if track is None:  # as a player does: the one flagged as default, or else the first
+        default = av.stream.Disposition.default
+        return next((found for found in tracks if found.disposition & default), tracks[0])
+    if not 1 <= track <= len(tracks):
+        raise EdgeError(f"it has no audio track {track}; its tracks are 1 to {len(tracks)}")
+    return tracks[track - 1]
+
+
+class AudioFile:
+    """One audio track, in the rate and layout that it starts with.
+
+    Later formats are converted to that one, and lost audio becomes silence, so times stay true.
+    """
+
+    def __init__(self, container: Any, track: int | None) -> None:
+        self._container, self._track = container, _choose_track(container, track)
+        if self._track.codec_context is None:
+            raise EdgeError("its audio codec is not supported")
+        self.damage_at: float | None = None  # seconds
+        self._time = 0.0
+        self._frames = self._decoded()
+        self._first = next(self._frames, None)
+        if self._first is None and self.damage_at is not None:
+            raise EdgeError("none of its audio can be decoded")
+        source: Any = self._first or self._track.codec_context
+        self._layout = source.layout
+        self.sample_rate, self.channels = checked_format(
+            source.sample_rate, source.layout.nb_channels
+        )
+        names = [channel.name for channel in source.layout.channels]
+        self.layout = ",".join(names) if all(name in ROLES for name in names) else "wav"
+        self._format = "s16" if source.format and source.format.name.startswith("s16") else "flt"
+        self.dtype = np.int16 if self._format == "s16" else np.float32
+
+    @property
+    def named_layout(self) -> str:
+        """The layout for an encoder: FFmpeg's usual one where the file gives only a count."""
+        return (
+            f"{self.channels}c"
+            if self.layout == "wav" and self.channels <= 8
+            else self._layout.name
+        )
+
+    def report_damage(self, name: str) -> None:
+        if self.damage_at is not None:
+            warn(f"{name}: damaged audio, first near {self.damage_at:.1f} s; gaps count as silence")
+
+    def _note_damage(self) -> None:
+        if self.damage_at is None:
+            self.damage_at = self._time
+
+    def _decoded(self) -> Iterator[av.AudioFrame]:
+        try:
+            for packet in self._container.demux(self._track):
+                if packet.is_corrupt:
+                    self._note_damage()
+                try:
+                    yield from packet.decode()
+                except av.FFmpegError:
+                    self._note_damage()
+        except (av.InvalidDataError, av.EOFError):
+            self._note_damage()
+
+    def _batches(self) -> Iterator[av.AudioFrame | float]:
+        """Frames joined into long ones of a single format, and the seconds of each gap."""
+        frame, clock = self._first, float(self._track.time_base or 0)
+        origin, fifo, current = None, av.AudioFifo(), None
+        while frame is not None:
+            gap = 0.0
+            if frame.pts is not None:
+                stamp = frame.pts * clock
+                gap = stamp - self._time - (origin if origin is not None else stamp)
+                if origin is None or not -1.0 < gap < _SPLICE_SECONDS:
+                    origin, gap = stamp - self._time, 0.0
+            kind = (frame.sample_rate, frame.layout.name, frame.format.name)
+            if gap > _GAP_SECONDS or kind != current or fifo.samples >= _CHUNK_SAMPLES:
+                if (joined := fifo.read()) is not None:
+                    yield joined
+                fifo, current = fifo if kind == current else av.AudioFifo(), kind
+            if gap > _GAP_SECONDS:
+                self._note_damage()
+                self._time += gap
+                yield gap
+            self._time += frame.samples / kind[0]
+            frame.pts = None
+            fifo.write(frame)
+            frame = next(self._frames, None)
+        if (joined := fifo.read()) is not None:
+            yield joined
+
+    def _array(self, frame: av.AudioFrame) -> NDArray[Any]:
+        samples: NDArray[Any] = frame.to_ndarray().reshape(-1, self.channels)
+        compressed = self._format == "flt" and not self._track.codec_context.name.startswith("pcm")
+        if compressed and not -MAX_FLOAT_PEAK <= samples.min() <= samples.max() <= MAX_FLOAT_PEAK:
+            self._note_damage()  # a damaged packet can decode to anything
+            return np.nan_to_num(samples).clip(-1, 1)
+        return samples
+
+    def chunks(self) -> Iterator[NDArray[Any]]:
+        """int16 or float32 arrays shaped [frames, channels]."""
+        converter, current = av.AudioResampler(), None
+        for batch in self._batches():
+            if isinstance(batch, float):
+                frames = round(batch * self.sample_rate)
+                for start in range(0, frames, _CHUNK_SAMPLES):
+                    yield np.zeros((min(_CHUNK_SAMPLES, frames - start), self.channels), self.dtype)
+                continue
+            kind = (batch.sample_rate, batch.layout.name, batch.format.name)
+            if kind != current:
+                yield from map(self._array, converter.resample(None))
+                converter = av.AudioResampler(self._format, self._layout, self.sample_rate)
+                current = kind
+            batch.pts = None
+            yield from map(self._array, converter.resample(batch))
+        yield from map(self._array, converter.resample(None))
+
+    def decisions(self, model: Model, **stream_options: Any) -> Iterator[Decision]:
+        stream = model.stream(self.sample_rate, self.channels, layout=self.layout, **stream_options)
+        for chunk in self.chunks():
+            yield from stream.push(chunk)
+        yield from stream.flush()
+
+
+@contextmanager
+def open_audio(path: str | os.PathLike[str], track: int | None = None) -> Iterator[AudioFile]:
+    """`track` counts audio tracks from 1. Use it inside `reading` for one-line errors."""
+    # A name is always a local file, and no playlist may lead anywhere else.
+    local = {"protocol_whitelist": "file"}
+    name = f"file:{Path(path)}"
+    with av.open(name, container_options=local, metadata_errors="replace") as container:
+        yield AudioFile(container, track)
+
+
+def classify_file(model: Model, path: str | os.PathLike[str]) -> list[Decision]:
+    with reading(path), open_audio(path) as audio:
+        return list(audio.decisions(model))

@@ -1,0 +1,111 @@
+"""An equaliser that follows what is playing."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+from _thread import allocate_lock
+
+from edge import abi
+from edge.errors import unknown_name
+from edge.library import aligned_memory, kernels
+from edge.model import Model, load
+from edge.pcm import FrameReader, checked_format, kernel_error
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+    from typing import Any
+
+    from edge.pcm import Pcm
+
+
+class Equalizer:
+    """Classifies one source of audio, and cross-fades to the preset of each mode.
+
+    `presets` is a TOML file like the one that `edge presets` prints. The other options are those
+    of `Model.stream`. Until the first second with sound has been classified, nothing is filtered.
+    """
+
+    latency_frames = abi.EQUALIZER_LATENCY_FRAMES  # by which the output trails the input
+
+    def __init__(
+        self,
+        sample_rate: int,
+        channels: int = 1,
+        *,
+        model: Model | None = None,
+        presets: str | os.PathLike[str] | None = None,
+        sample_format: str = "s16le",
+        layout: str | Sequence[str] = "wav",
+        hold_seconds: float = abi.DEFAULT_HOLD_SECONDS,
+    ) -> None:
+        from edge.presets import read_presets
+
+        self._sample_rate, self._channels = sample_rate, channels = checked_format(
+            sample_rate, channels
+        )
+        filters, fade_seconds = read_presets(presets)
+        self._reader = FrameReader(channels, sample_format)
+        self._stream = (model or load()).stream(
+            sample_rate, channels, layout=layout, hold_seconds=hold_seconds
+        )
+        size = kernels.edge_equalizer_size(channels)
+        self._memory = aligned_memory(size)
+        table = (abi.Filter * len(filters))(*filters)
+        status = kernels.edge_equalizer_init(
+            self._memory, size, sample_rate, channels, table, len(filters), fade_seconds
+        )
+        if status < 0:
+            raise kernel_error(status)
+        self._heard, self._position = abi.SILENCE, 0
+        self._lock = allocate_lock()
+
+    @property
+    def mode(self) -> str | None:
+        """The classifier's mode, or None before any sound."""
+        return None if self._heard == abi.SILENCE else abi.CLASSES[self._heard]
+
+    def process(self, pcm: Pcm, mode: str | None = None) -> Any:
+        """Take what `Stream.push` takes, and return as many frames in the same form.
+
+        A `mode` given here overrides the classifier for this chunk.
+        """
+        if mode is not None and mode not in abi.CLASSES:
+            raise unknown_name("mode", mode, abi.CLASSES)
+        with self._lock:
+            data, frames, sample_format, remainder = self._reader.read(pcm)
+            status = kernels.edge_check(data, frames, self._channels, sample_format)
+            if status < 0:
+                raise kernel_error(status)
+            self._reader.remainder = remainder
+            frame_bytes = self._channels * abi.SAMPLE_BYTES[sample_format]
+            out = bytearray(frames * frame_bytes)
+            source = ctypes.cast(data, ctypes.c_void_p).value or 0
+            destination = ctypes.addressof((ctypes.c_char * 0).from_buffer(out))
+            while frames:  # a second at a time, so that the result is the same for any chunks
+                count = min(frames, self._sample_rate - self._position)
+                chosen = self._heard if mode is None else abi.CLASSES.index(mode)
+                kernels.edge_equalize(
+                    self._memory, source, destination, count, sample_format, chosen
+                )
+                for decision in self._stream._push_memory(source, count, sample_format):
+                    if decision.label != "silence":
+                        self._heard = abi.CLASSES.index(decision.mode)
+                self._position = (self._position + count) % self._sample_rate
+                source, destination = (
+                    source + count * frame_bytes,
+                    destination + count * frame_bytes,
+                )
+                frames -= count
+        return _in_the_form_of(pcm, out)
+
+
+def _in_the_form_of(pcm: Pcm, out: bytearray) -> Any:
+    view = memoryview(pcm)
+    if hasattr(pcm, "dtype") and view.format != "B":
+        import numpy as np
+
+        stored = np.float32 if pcm.dtype.kind == "f" else pcm.dtype
+        return np.frombuffer(out, stored).reshape(pcm.shape).astype(pcm.dtype, copy=False)
+    return type(pcm)(pcm.typecode, out) if hasattr(pcm, "typecode") else bytes(out)

@@ -1,0 +1,52 @@
+"""Probabilities → this second's label and scores, and the steady mode.
+
+The first three outputs say which class is in the foreground and the last three which are present.
+A network with only three outputs uses them for both.
+"""
+
+from __future__ import annotations
+
+from edge.abi import CLASS_COUNT, SILENCE
+from edge.kernels.memory import Pointer, Record, floats_at, kernel, program_of, real
+
+
+@kernel
+def _largest(values: Pointer) -> int:
+    best = 0
+    for index in range(1, CLASS_COUNT):
+        if values[index] > values[best]:
+            best = index
+    return best
+
+
+@kernel
+def _follow_mode(state: Record, foreground: Pointer) -> None:
+    """Page's CUSUM test. Each rival class sums its lead over the mode, never falling below zero.
+
+    A second adds at most 1, so the mode changes only after more than `hold_seconds` of certainty,
+    and takes longer the less sure the network is. A second that favours the mode takes it back.
+    """
+    evidence = floats_at(state, state.evidence)
+    for index in range(CLASS_COUNT):
+        evidence[index] = max(evidence[index] + foreground[index] - foreground[state.mode], 0.0)
+    rival = _largest(evidence)
+    if evidence[rival] > state.hold_seconds:
+        state.mode = rival
+        for index in range(CLASS_COUNT):
+            evidence[index] = 0.0
+
+
+@kernel
+def decide(state: Record, result: Record) -> None:
+    outputs = floats_at(state, state.outputs)
+    presence = outputs + (program_of(state).output_count - CLASS_COUNT)
+    result.label = _largest(outputs) if state.heard else SILENCE
+    for index in range(CLASS_COUNT):
+        result.scores[index] = presence[index] if state.heard else 0.0
+    if state.heard:  # silence is evidence of nothing, so it holds the mode
+        if not state.has_mode:
+            state.mode, state.has_mode = result.label, 1
+        _follow_mode(state, outputs)
+    result.mode, result.reserved = state.mode, 0
+    result.start = real(state.second)
+    result.end = result.start + real(state.position) / real(state.sample_rate)

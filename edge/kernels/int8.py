@@ -1,0 +1,172 @@
+"""Int8 arithmetic in each target's own instructions. All give the same integers.
+
+A tile is a few positions by `TILE_CHANNELS` outputs, summed in registers. One step of it takes 8
+inputs at each position, and 128 bytes of weights laid out as [2 halves, 16 outputs, 4 inputs].
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import llvmlite.binding as llvm
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+
+from edge.abi import BLOCK_LANES
+from edge.kernels.memory import TARGET, advance, instruction
+from edge.kernels.vector import (
+    BLOCK,
+    FLOAT,
+    INT8,
+    INT32,
+    VectorType,
+    call,
+    constant,
+    read,
+    repeat,
+    retyped,
+    shuffle,
+    write,
+)
+
+# Numba would try to compile another processor's intrinsic for the host. Under this prefix it is
+# an outside function, which `edge.compiler` renames.
+FOREIGN_PREFIX = "foreign."
+INT16 = ir.IntType(16)
+HALF_BYTES = 4 * BLOCK_LANES
+
+
+def _foreign(builder: Any, name: str, result: Any, *values: Any) -> Any:
+    llvm.add_symbol(FOREIGN_PREFIX + name, 1)
+    return call(builder, FOREIGN_PREFIX + name, result, *values)
+
+
+def _widened(builder: Any, vector: Any, element: Any) -> Any:
+    return builder.sext(vector, retyped(vector, element))
+
+
+def _add_neighbours(builder: Any, vector: Any) -> Any:
+    lanes = vector.type.count
+    return builder.add(*(shuffle(builder, vector, range(at, lanes, 2)) for at in (0, 1)))
+
+
+def _step_vnni(builder: Any, sums: Any, halves: Any) -> Any:
+    for inputs, weights in halves:
+        sums = _foreign(builder, "x86.avx512.vpdpbusd.512", sums.type, sums, inputs, weights)
+    return sums
+
+
+def _step_neon(builder: Any, sums: Any, halves: Any) -> Any:
+    # Weights are within ±127, so two products always fit 16 bits.
+    products = builder.add(
+        *(builder.mul(*(_widened(builder, value, INT16) for value in half)) for half in halves)
+    )
+    if TARGET.triple.startswith("armv7"):
+        return _foreign(builder, "arm.neon.vpadals.v4i32.v8i16", sums.type, sums, products)
+    paired = _foreign(builder, "aarch64.neon.saddlp.v4i32.v8i16", sums.type, products)
+    return builder.add(sums, paired)
+
+
+def _step_sse(builder: Any, sums: Any, halves: Any) -> Any:
+    name = "x86.avx2.pmadd.wd" if TARGET.has("avx2") else "x86.sse2.pmadd.wd"
+    for half in halves:
+        wide = (_widened(builder, value, INT16) for value in half)
+        sums = builder.add(sums, _foreign(builder, name, sums.type, *wide))
+    return sums
+
+
+# The step; outputs in one register and its lanes; the tile that fits the register file.
+if TARGET.has("avx512vnni"):
+    _step, _OUTPUTS, _LANES, TILE_POSITIONS, TILE_CHANNELS = _step_vnni, 16, 16, 8, 16
+elif TARGET.has("avx2"):
+    _step, _OUTPUTS, _LANES, TILE_POSITIONS, TILE_CHANNELS = _step_sse, 4, 8, 4, 8
+elif TARGET.triple.startswith("x86"):
+    _step, _OUTPUTS, _LANES, TILE_POSITIONS, TILE_CHANNELS = _step_sse, 2, 4, 4, 4
+else:
+    _step, _OUTPUTS, _LANES, TILE_CHANNELS = _step_neon, 2, 4, 8
+    TILE_POSITIONS = 2 if TARGET.triple.startswith("armv7") else 4
+
+# VNNI wants one side unsigned, so there activations are stored with this added.
+STORED_OFFSET = 128 if _step is _step_vnni else 0
+_REGISTERS = TILE_CHANNELS // _OUTPUTS
+
+
+def tile_instructions(positions: int) -> tuple[Callable[..., Any], ...]:
+    """Functions that start a tile, add one step to it, and store it as [position, 16]."""
+    register = VectorType(_LANES, INT32)
+    tile = types.UniTuple(register, positions * _REGISTERS)
+
+    @instruction(tile)
+    def empty(builder: Any) -> Any:
+        return cgutils.pack_array(builder, [register.ir_type(None)] * tile.count)
+
+    @instruction(tile)
+    def add_step(builder: Any, sums: Any, weights: Any, inputs: Any, patches: Any) -> Any:
+        def four_inputs(at: Any) -> Any:
+            word = builder.load(builder.bitcast(at, INT32.as_pointer()), align=1)
+            repeated = repeat(builder, word, _OUTPUTS)
+            return builder.bitcast(repeated, ir.VectorType(INT8, 4 * _OUTPUTS))
+
+        def weights_at(offset: int) -> Any:
+            return read(builder, advance(builder, weights, offset), 4 * _OUTPUTS, INT8)
+
+        columns = [
+            [weights_at(half * HALF_BYTES + index * 4 * _OUTPUTS) for half in (0, 1)]
+            for index in range(_REGISTERS)
+        ]
+        before, after = iter(cgutils.unpack_tuple(builder, sums)), []
+        for position in range(positions):
+            patch = advance(builder, inputs, builder.load(advance(builder, patches, position)))
+            values = [four_inputs(advance(builder, patch, 4 * half)) for half in (0, 1)]
+            for column in columns:
+                after.append(_step(builder, next(before), list(zip(values, column, strict=True))))
+        return cgutils.pack_array(builder, after)
+
+    @instruction(types.none)
+    def store_tile(builder: Any, out: Any, sums: Any) -> None:
+        registers = cgutils.unpack_tuple(builder, sums)
+        if _LANES > _OUTPUTS:  # each output was summed in two lanes
+            pairs = zip(registers[::2], registers[1::2], strict=True)
+            joined = (shuffle(builder, low, range(2 * _LANES), high) for low, high in pairs)
+            registers = [_add_neighbours(builder, pair) for pair in joined]
+        for index, value in enumerate(registers):
+            position, channel = divmod(index * _LANES, TILE_CHANNELS)
+            write(builder, advance(builder, out, position * BLOCK_LANES + channel), value)
+
+    return empty, add_step, store_tile
+
+
+@instruction(BLOCK)
+def biased_sums(builder: Any, sums: Any, bias: Any, weight_sums: Any) -> Any:
+    """A block of sums with their bias, less what `STORED_OFFSET` added, as floats."""
+    sums, bias, weight_sums = (
+        read(builder, at, BLOCK_LANES, INT32) for at in (sums, bias, weight_sums)
+    )
+    bias = builder.sub(bias, builder.mul(weight_sums, constant(bias, STORED_OFFSET)))
+    return builder.sitofp(builder.add(sums, bias), BLOCK.ir_type)
+
+
+@instruction(types.none)
+def store_quantised(builder: Any, out: Any, block: Any, zero: Any, lowest: Any) -> None:
+    """Store round(block) + zero, held between `lowest` and 127. Halves round to even."""
+    zero, lowest = repeat(builder, zero, BLOCK_LANES), repeat(builder, lowest, BLOCK_LANES)
+    limits = {">": builder.fsub(lowest, zero), "<": builder.fsub(constant(zero, 127.0), zero)}
+    for comparison, limit in limits.items():
+        inside = builder.fcmp_ordered(comparison, block, limit, flags=["nnan", "nsz"])
+        block = builder.select(inside, block, limit, flags=["nnan", "nsz"])
+    # Adding 1.5 · 2^23 leaves the rounded value in the low bits; 32-bit NEON can only truncate.
+    rounded = builder.fadd(block, constant(block, 1.5 * 2**23))
+    integers = retyped(block, INT32)
+    shift = builder.fptosi(builder.fadd(zero, constant(zero, float(STORED_OFFSET))), integers)
+    value = builder.add(builder.bitcast(rounded, integers), shift)
+    write(builder, out, builder.trunc(value, retyped(block, INT8)))
+
+
+@instruction(BLOCK)
+def load_quantised(builder: Any, at: Any) -> Any:
+    """A block of stored activations as floats from -128 to 127."""
+    stored = read(builder, at, BLOCK_LANES, INT8)
+    signed = builder.xor(stored, constant(stored, -STORED_OFFSET))
+    return builder.sitofp(signed, retyped(signed, FLOAT))

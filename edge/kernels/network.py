@@ -1,0 +1,142 @@
+"""Features → probabilities: the native engine, which runs the layers that `edge.program` packed."""
+
+from __future__ import annotations
+
+import ctypes
+from collections.abc import Callable
+
+import numpy as np
+
+from edge import abi
+from edge.abi import BLOCK_LANES, STEP_INPUTS
+from edge.kernels.int8 import (
+    STORED_OFFSET,
+    TILE_CHANNELS,
+    TILE_POSITIONS,
+    biased_sums,
+    load_quantised,
+    store_quantised,
+    tile_instructions,
+)
+from edge.kernels.memory import (
+    Pointer,
+    Record,
+    bytes_at,
+    floats_at,
+    integers_at,
+    kernel,
+    layer_at,
+    program_of,
+    real,
+)
+from edge.kernels.vector import load_block, splat_block
+
+LAYER_BYTES = ctypes.sizeof(abi.Layer)
+SUM_INTEGERS = TILE_POSITIONS * BLOCK_LANES
+
+
+def _tile_kernel(positions: int) -> Callable[..., None]:
+    empty, add_step, store_tile = tile_instructions(positions)
+
+    @kernel
+    def convolve_tile(
+        program: Record, layer: Record, inputs: Pointer, out: Pointer, first: int, sums: Pointer
+    ) -> None:
+        """All output channels at `positions` positions from `first`."""
+        patches = integers_at(program, layer.patches) + first
+        channels, rows, run = layer.channels, layer.rows, layer.steps * STEP_INPUTS
+        zero, lowest = layer.zero, layer.lowest
+        for block in range(0, channels, BLOCK_LANES):
+            for part in range(0, BLOCK_LANES, TILE_CHANNELS):
+                weights = bytes_at(program, layer.weights) + (block * rows * run + 4 * part)
+                tile = empty()
+                for row in range(rows):
+                    at = inputs + row * layer.row_bytes
+                    for _ in range(layer.steps):
+                        tile = add_step(tile, weights, at, patches)
+                        weights, at = weights + STEP_INPUTS * BLOCK_LANES, at + STEP_INPUTS
+                store_tile(sums + part, tile)
+            bias = integers_at(program, layer.bias) + block
+            weight_sums = integers_at(program, layer.weight_sums) + block
+            multipliers = load_block(floats_at(program, layer.multipliers) + block)
+            for position in range(positions):
+                value = biased_sums(sums + position * BLOCK_LANES, bias, weight_sums) * multipliers
+                store_quantised(out + ((first + position) * channels + block), value, zero, lowest)
+
+    return convolve_tile
+
+
+_convolve_many, _convolve_one = _tile_kernel(TILE_POSITIONS), _tile_kernel(1)
+
+
+@kernel
+def _signed(stored: int) -> np.int8:
+    return np.int8(stored - STORED_OFFSET)
+
+
+@kernel
+def _convolve(program: Record, layer: Record, inputs: Pointer, out: Pointer, sums: Pointer) -> None:
+    for first in range(0, layer.positions - TILE_POSITIONS + 1, TILE_POSITIONS):
+        _convolve_many(program, layer, inputs, out, first, sums)
+    for first in range(layer.positions & -TILE_POSITIONS, layer.positions):
+        _convolve_one(program, layer, inputs, out, first, sums)
+    if layer.sigmoid:
+        table = bytes_at(program, layer.sigmoid) + 128
+        for index in range(layer.positions * layer.channels):
+            out[index] = table[_signed(out[index])] + STORED_OFFSET
+
+
+@kernel
+def _mean_pool(layer: Record, inputs: Pointer, out: Pointer) -> None:
+    for block in range(0, layer.channels, BLOCK_LANES):
+        sums = splat_block(0.0)
+        for position in range(layer.positions):
+            sums += load_quantised(inputs + (position * layer.channels + block)) - layer.zero
+        mean = sums * (1.0 / real(layer.positions))
+        store_quantised(out + block, mean, layer.zero, layer.lowest)
+
+
+@kernel
+def _run_layers(state: Record, first: int, count: int, inputs: Pointer) -> Pointer:
+    """Layers write to the two activation buffers in turn, starting with the first."""
+    program = program_of(state)
+    for index in range(count):
+        layer = layer_at(program, program.layers + (first + index) * LAYER_BYTES)
+        out = bytes_at(state, state.activations + (index & 1) * program.activation_bytes)
+        if layer.kind == abi.CONVOLUTION:
+            _convolve(program, layer, inputs, out, integers_at(state, state.sums))
+        else:
+            _mean_pool(layer, inputs, out)
+        inputs = out
+    return inputs
+
+
+@kernel
+def remember_silence(state: Record) -> None:
+    """Make room for this second's embedding, and fill it with zeros, which stand for silence."""
+    program, history = program_of(state), bytes_at(state, state.history)
+    size = program.embedding_bytes
+    kept = (program.context - 1) * size
+    for index in range(kept):
+        history[index] = history[index + size]
+    for index in range(kept, kept + size):
+        history[index] = program.embedding_zero + STORED_OFFSET
+
+
+@kernel
+def run_network(state: Record) -> None:
+    program, features = program_of(state), floats_at(state, state.features)
+    inputs = bytes_at(state, state.activations + program.activation_bytes)
+    for at in range(0, program.feature_count, BLOCK_LANES):
+        scaled = load_block(features + at) * program.input_gain
+        store_quantised(inputs + at, scaled, program.input_zero, np.float32(-128))
+    result = _run_layers(state, 0, program.encoder_layers, inputs)
+    if program.head_layers:
+        history = bytes_at(state, state.history)
+        newest = history + (program.context - 1) * program.embedding_bytes
+        for index in range(program.embedding_bytes):
+            newest[index] = result[index]
+        result = _run_layers(state, program.encoder_layers, program.head_layers, history)
+    outputs = floats_at(state, state.outputs)
+    for index in range(program.output_count):  # a sigmoid's output: scale 1/256, zero point -128
+        outputs[index] = real(_signed(result[index]) + 128) / 256.0

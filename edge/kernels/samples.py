@@ -1,0 +1,179 @@
+"""Frames of any rate and layout → one second of mono samples at a working rate under 44.1 kHz.
+
+Nothing is resampled to a fixed rate: the rate is halved while it is high, and the spectrum is
+taken at what remains. Frames are staged into fixed blocks counted from the start of each second,
+so the result cannot depend on how the caller cut the input.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from edge import abi
+from edge.abi import BLOCK_LANES, SAMPLE_BYTES
+from edge.kernels.memory import Pointer, Record, floats_at, instruction, kernel
+from edge.kernels.pcm import to_floats
+from edge.kernels.vector import (
+    BLOCK,
+    load_block,
+    load_even_and_odd,
+    read,
+    shuffle,
+    store,
+)
+
+BLOCK_FRAMES = 512
+HALVING_RATE = 44_100
+PHASE_FLOATS = BLOCK_LANES + BLOCK_FRAMES // 2  # history, then one block's even or odd samples
+
+# One side of a 23-tap equiripple half-band filter. At 44.1 kHz it is flat to 7 kHz, and stops all
+# that would fold below 7 kHz by 75 dB.
+HALF_BAND = (-0.00108353936, 0.00498675648, -0.0150159541, 0.0370221012, -0.087715759, 0.311727124)
+
+_ROLE_WEIGHTS = (0.5, 0.5, 0.707, 0.0, 0.354)  # left, right, centre, LFE, surround
+_POLARITY_PROBES = 4  # frames of each block that are compared
+_POLARITY_MEMORY = 0.95
+_POLARITY_MARGIN = 10.0  # wide stereo never puts this much more energy in L - R than in L + R
+
+
+@kernel
+def _wav_role(channel: int, channels: int) -> int:
+    """The role of a channel in the usual layout of a WAV file."""
+    if channel < 2:
+        return abi.LEFT + channel
+    if channel == 2 and channels != 4:
+        return abi.CENTRE
+    return abi.LFE if channel == 3 and channels >= 6 else abi.SURROUND
+
+
+@kernel
+def prepare_downmix(state: Record, roles: Pointer, has_roles: bool) -> None:
+    """Write each channel's weight, repeated for a vector of frames."""
+    weights = floats_at(state, state.mix_weights)
+    state.left = state.right = -1
+    for channel in range(state.channels):
+        role = roles[channel] if has_roles else _wav_role(channel, state.channels)
+        if role == abi.LEFT:
+            state.left = channel
+        elif role == abi.RIGHT:
+            state.right = channel
+        weight = _ROLE_WEIGHTS[role] if state.channels > 1 else 1.0
+        for frame in range(BLOCK_LANES):
+            weights[frame * state.channels + channel] = weight
+
+
+@kernel
+def _follow_polarity(state: Record, staging: Pointer, weights: Pointer) -> None:
+    """Flip the right channel while it cancels the left, as it does through a miswired cable."""
+    kept = state.kept_energy * _POLARITY_MEMORY + 1e-20  # the addend keeps denormals away
+    flipped = state.flipped_energy * _POLARITY_MEMORY + 1e-20
+    for probe in range(_POLARITY_PROBES):
+        frame = staging + (probe * state.staged // _POLARITY_PROBES) * state.channels
+        left = frame[state.left] * weights[state.left]
+        right = frame[state.right] * weights[state.right]
+        kept += (left + right) * (left + right)
+        flipped += (left - right) * (left - right)
+    if flipped > _POLARITY_MARGIN * kept:
+        kept, flipped = flipped, kept
+        for lane in range(BLOCK_LANES):
+            at = lane * state.channels + state.right
+            weights[at] = -weights[at]
+    state.kept_energy, state.flipped_energy = kept, flipped
+
+
+def _mixer(channels: int) -> Callable[[Pointer, Pointer, Pointer, int], None]:
+    @instruction(BLOCK)
+    def mix_frames(builder: Any, frames: Any, weights: Any) -> Any:
+        lanes = BLOCK_LANES * channels
+        mixed = builder.fmul(read(builder, frames, lanes), read(builder, weights, lanes))
+        while (lanes := mixed.type.count) > BLOCK_LANES:  # add neighbours, two or three at a time
+            group = 2 if lanes // BLOCK_LANES % 2 == 0 else 3
+            parts = [shuffle(builder, mixed, range(at, lanes, group)) for at in range(group)]
+            mixed = parts[0]
+            for part in parts[1:]:
+                mixed = builder.fadd(mixed, part)
+        return mixed
+
+    @kernel
+    def mix(out: Pointer, staging: Pointer, weights: Pointer, count: int) -> None:
+        for frame in range(0, count, BLOCK_LANES):
+            store(out + frame, mix_frames(staging + frame * channels, weights))
+
+    return mix
+
+
+_mix_mono, _mix_stereo, _mix_five_one, _mix_seven_one = map(_mixer, (1, 2, 6, 8))
+
+
+@kernel
+def _downmix(state: Record, out: Pointer) -> None:
+    staging, weights = floats_at(state, state.staging), floats_at(state, state.mix_weights)
+    channels, count = state.channels, state.staged
+    if state.left >= 0 and state.right >= 0:
+        _follow_polarity(state, staging, weights)
+    if channels == 1:
+        _mix_mono(out, staging, weights, count)
+    elif channels == 2:
+        _mix_stereo(out, staging, weights, count)
+    elif channels == 6:
+        _mix_five_one(out, staging, weights, count)
+    elif channels == 8:
+        _mix_seven_one(out, staging, weights, count)
+    else:
+        for frame in range(count):
+            mixed = staging[frame * channels] * weights[0]
+            for channel in range(1, channels):
+                mixed += staging[frame * channels + channel] * weights[channel]
+            out[frame] = mixed
+
+
+@kernel
+def _halve(out: Pointer, samples: Pointer, phases: Pointer, count: int) -> None:
+    """Write `count` samples at half the rate. `phases` carries the filter's history."""
+    even, odd = phases + BLOCK_LANES, phases + (PHASE_FLOATS + BLOCK_LANES)
+    for at in range(0, count, BLOCK_LANES):
+        even_block, odd_block = load_even_and_odd(samples + 2 * at)
+        store(even + at, even_block)
+        store(odd + at, odd_block)
+    taps = len(HALF_BAND)
+    for at in range(0, count, BLOCK_LANES):
+        value = load_block(even + (at - taps + 1)) * 0.5
+        for tap in range(taps):
+            pair = load_block(odd + (at - tap)) + load_block(odd + (at - 2 * taps + 1 + tap))
+            value += pair * HALF_BAND[tap]
+        store(out + at, value)
+    store(even + -BLOCK_LANES, load_block(even + (count - BLOCK_LANES)))
+    store(odd + -BLOCK_LANES, load_block(odd + (count - BLOCK_LANES)))
+
+
+@kernel
+def drain(state: Record) -> None:
+    """Move the staged frames to the end of this second's samples."""
+    end, mono = floats_at(state, state.samples) + state.filled, floats_at(state, state.mono)
+    _downmix(state, mono if state.halvings else end)
+    count = state.staged
+    for stage in range(state.halvings):
+        count >>= 1
+        phases = floats_at(state, state.phases) + 2 * stage * PHASE_FLOATS
+        _halve(end if stage == state.halvings - 1 else mono, mono, phases, count)
+    state.filled += count
+    state.staged = 0
+
+
+@kernel
+def feed(state: Record, pcm: Pointer, frames: int, sample_format: int) -> int:
+    """Take frames up to the end of the current second, and return how many."""
+    frames = min(frames, state.sample_rate - state.position)
+    frame_bytes = SAMPLE_BYTES[sample_format] * state.channels
+    taken = 0
+    while taken < frames:
+        count = min(frames - taken, BLOCK_FRAMES - state.staged)
+        staging = floats_at(state, state.staging) + state.staged * state.channels
+        to_floats(staging, pcm + taken * frame_bytes, count * state.channels, sample_format)
+        taken += count
+        state.staged += count
+        state.position += count
+        if state.staged == BLOCK_FRAMES or state.position == state.sample_rate:
+            drain(state)
+    return frames

@@ -1,0 +1,41 @@
+"""The compiled kernels as ctypes functions: a firmware bundle's library, or the host's build."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+
+from edge import abi
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+BUNDLED_LIBRARY = os.path.join(os.path.dirname(os.path.dirname(__file__)), "libedge.so")
+IN_BUNDLE = os.path.exists(BUNDLED_LIBRARY)
+
+
+class Kernels:
+    """Each of `abi.ENTRY_POINTS` as an attribute, found at first use. Calls release the GIL."""
+
+    def __getattr__(self, name: str) -> Callable[..., int]:
+        if name not in abi.ENTRY_POINTS:
+            raise AttributeError(name)
+        prototype = ctypes.CFUNCTYPE(ctypes.c_int32, *abi.ENTRY_POINTS[name])
+        if IN_BUNDLE:
+            function = prototype((name, ctypes.CDLL(BUNDLED_LIBRARY)))
+        else:
+            from edge.host_build import address_of
+
+            function = prototype(address_of(name))
+        setattr(self, name, function)
+        return function
+
+
+kernels = Kernels()
+
+
+def aligned_memory(size: int) -> ctypes.Array[ctypes.c_char]:
+    """Zeroed memory that starts on a cache line."""
+    raw = ctypes.create_string_buffer(size + 64)
+    return (ctypes.c_char * size).from_buffer(raw, -ctypes.addressof(raw) % 64)

@@ -1,0 +1,46 @@
+"""`edge listen`: raw PCM on standard input, a line a second."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from collections.abc import Iterator
+
+from edge.command import warn
+from edge.decision import Decision
+from edge.errors import EdgeError
+from edge.formats import FORMATS, Source
+from edge.mode_hook import ModeHook
+from edge.model import load
+
+
+def listen(options: argparse.Namespace) -> int:
+    stream = load(options.model, options.engine).stream(
+        options.rate,
+        options.channels,
+        sample_format=options.sample_format,
+        layout=options.layout,
+        hold_seconds=options.hold,
+    )
+    hook = None if options.on_change is None else ModeHook(options.on_change)
+    if sys.stdin is None or sys.stdin.isatty():
+        raise EdgeError("listen reads raw PCM; pipe it in from arecord, parec or ffmpeg")
+    refused = False
+
+    def decisions() -> Iterator[Decision]:
+        nonlocal refused
+        # One read a second: Python wakes only when there is something to decide.
+        while second := sys.stdin.buffer.read(options.rate * stream.frame_bytes):
+            try:
+                yield from stream.push(second)
+            except EdgeError as error:  # one bad second should not end a live service
+                if not refused:
+                    warn(f"{error}; such seconds count as silence. Is --sample-format right?")
+                refused = True
+                yield from stream.push(bytes(len(second)))
+        yield from stream.flush()
+
+    followed = decisions() if hook is None else hook.following(decisions())
+    for line in FORMATS[options.format].lines(Source("-"), followed):
+        print(line, flush=True)
+    return int(refused)

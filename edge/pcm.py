@@ -1,0 +1,102 @@
+"""What callers push → whole frames in memory that a kernel can read."""
+
+from __future__ import annotations
+
+import ctypes
+
+from edge import abi
+from edge.errors import EdgeError, unknown_name
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, TypeAlias
+
+    Pcm: TypeAlias = Any  # bytes, or any array with the buffer protocol
+
+_S16, _F32, _S32 = (abi.FORMAT_CODES[name] for name in ("s16le", "f32le", "s32le"))
+_ARRAY_FORMATS = {
+    order + code: sample_format
+    for order in ("", "<", "=", "@")
+    for code, sample_format in {"h": _S16, "f": _F32, "i": _S32}.items()
+}
+if ctypes.sizeof(ctypes.c_long) == 4:
+    _ARRAY_FORMATS["l"] = _S32
+_RAW_FORMATS = ("B", "c", "<B", "<c")
+_MAX_FRAMES = 2**31 - 1
+_window_on = (ctypes.c_char * 0).from_buffer
+
+_PROBLEMS = {
+    abi.BAD_RATE: f"the sample rate must be {abi.MIN_SAMPLE_RATE} to {abi.MAX_SAMPLE_RATE} Hz",
+    abi.BAD_CHANNELS: f"there must be 1 to {abi.MAX_CHANNELS} channels",
+    abi.NOT_FINITE: "the samples hold NaN or infinity",
+    abi.TOO_LOUD: f"float samples reach past ±{abi.MAX_FLOAT_PEAK:g}, but full scale is ±1; "
+    "divide by 32768 if they are scaled as 16-bit integers",
+}
+
+
+def kernel_error(status: int) -> EdgeError:
+    return EdgeError(_PROBLEMS.get(status, f"the kernels refused an argument (status {status})"))
+
+
+def checked_format(sample_rate: int, channels: int) -> tuple[int, int]:
+    """Both as ints. Checked here too, since ctypes would wrap a huge number into range."""
+    for value, low, high, status in (
+        (sample_rate, abi.MIN_SAMPLE_RATE, abi.MAX_SAMPLE_RATE, abi.BAD_RATE),
+        (channels, 1, abi.MAX_CHANNELS, abi.BAD_CHANNELS),
+    ):
+        if isinstance(value, str) or not low <= value <= high or value != int(value):
+            raise EdgeError(f"{_PROBLEMS[status]}, not {value!r}")
+    return int(sample_rate), int(channels)
+
+
+class FrameReader:
+    """Reads pushed chunks for one stream, keeping the bytes of a frame that was cut in two."""
+
+    __slots__ = ("_channels", "_code", "frame_bytes", "remainder")
+
+    def __init__(self, channels: int, sample_format: str) -> None:
+        name = sample_format.lower().replace("_le", "le").replace("float", "f32")  # ALSA's spelling
+        if name not in abi.SAMPLE_FORMATS:
+            raise unknown_name("sample format", sample_format, abi.SAMPLE_FORMATS)
+        self._channels, self._code = channels, abi.FORMAT_CODES[name]
+        self.frame_bytes = channels * abi.SAMPLE_FORMATS[name][0]
+        self.remainder = b""
+
+    def read(self, pcm: Pcm) -> tuple[Any, int, int, bytes]:
+        """Memory, frames, format code, and the remainder to keep once the chunk is accepted."""
+        try:
+            view = memoryview(pcm)
+        except (TypeError, ValueError):
+            raise EdgeError(f"audio must be an array or bytes, not {type(pcm).__name__}") from None
+        code = _ARRAY_FORMATS.get(view.format)
+        if code is None:
+            return self._read_other(pcm, view)
+        shape = view.shape or ()
+        if shape[1:] != (self._channels,) and (len(shape) != 1 or self._channels != 1):
+            shape = self._frames_first(shape)
+        if self.remainder:
+            raise EdgeError("the bytes pushed before this array ended in the middle of a frame")
+        if shape[0] > _MAX_FRAMES:
+            raise EdgeError(f"one push takes {_MAX_FRAMES} frames at most")
+        direct = view.c_contiguous and not view.readonly
+        return _window_on(view) if direct else view.tobytes(), shape[0], code, b""
+
+    def _frames_first(self, shape: tuple[int, ...]) -> tuple[int, ...]:
+        if shape == (0,):
+            return shape
+        swapped = len(shape) == 2 and shape[0] == self._channels
+        hint = "; this one has channels first, so transpose it" if swapped else ""
+        expected = f"[frames, {self._channels}]"
+        raise EdgeError(f"the array must be {expected}, not {list(shape)}{hint}")
+
+    def _read_other(self, pcm: Pcm, view: memoryview) -> tuple[Any, int, int, bytes]:
+        if view.format == "d" and hasattr(pcm, "astype"):  # NumPy's and soundfile's default
+            return self.read(pcm.astype("float32"))
+        if view.format not in _RAW_FORMATS or view.ndim != 1:
+            kind = getattr(pcm, "dtype", view.format)
+            raise EdgeError(f"an array must hold int16, int32 or floats, not {kind}")
+        data = self.remainder + (pcm if isinstance(pcm, bytes) else view.tobytes())
+        frames = len(data) // self.frame_bytes
+        if frames > _MAX_FRAMES:
+            raise EdgeError(f"one push takes {_MAX_FRAMES} frames at most")
+        return data, frames, self._code, data[frames * self.frame_bytes :]

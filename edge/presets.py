@@ -1,0 +1,92 @@
+"""A TOML file of equaliser presets → the filters that the kernel takes."""
+
+from __future__ import annotations
+
+import os
+import tomllib
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+from edge import abi
+from edge.errors import EdgeError, naming, unknown_name
+
+DEFAULT_PRESETS = Path(__file__).with_name("presets.toml")
+FORMAT_VERSION = 1
+_MAX_BYTES = 1 << 20
+
+
+def _table(value: Any, what: str, keys: Collection[str]) -> dict[str, Any]:
+    """A table with known keys, in lower case."""
+    if not isinstance(value, dict):
+        raise EdgeError(f"{what} must be a table with the keys {', '.join(keys)}")
+    for key in value:
+        if key.lower() not in keys:
+            raise unknown_name(f"key in {what}", key, keys)
+    lowered = {key.lower(): item for key, item in value.items()}
+    if len(lowered) < len(value):
+        raise EdgeError(f"{what} has one key twice, in different letter case")
+    return lowered
+
+
+def _number(
+    table: dict[str, Any], key: str, limits: tuple[float, float], default: float | None
+) -> float:
+    value = table.get(key, default)
+    if type(value) not in (int, float) or not limits[0] <= value <= limits[1]:
+        found = "and is missing" if value is None else f"not {value!r}"
+        raise EdgeError(f"{key} must be a number from {limits[0]:g} to {limits[1]:g}, {found}")
+    return float(value)
+
+
+def _filter(mode: int, entry: Any) -> abi.Filter:
+    fields = _table(entry, "a filter", ("type", "hz", "gain_db", "q"))
+    kind = "".join(filter(str.isalpha, str(fields.get("type", "")).lower()))
+    if kind not in abi.FILTER_TYPES:
+        raise unknown_name("filter type", fields.get("type", ""), abi.FILTER_TYPES)
+    has_gain = not kind.endswith("pass")
+    if not has_gain and fields.get("gain_db"):
+        raise EdgeError(f"a {kind} filter has no gain_db")
+    return abi.Filter(
+        mode=mode,
+        type=abi.FILTER_TYPES.index(kind),
+        hz=_number(fields, "hz", abi.FILTER_HZ, None),
+        gain_db=_number(fields, "gain_db", abi.FILTER_GAIN_DB, None if has_gain else 0),
+        q=_number(fields, "q", abi.FILTER_Q, 0.5**0.5),
+    )
+
+
+def _parse(path: str | os.PathLike[str]) -> dict[str, Any]:
+    with open(path, "rb") as file:
+        data = file.read(_MAX_BYTES + 1)
+    if len(data) > _MAX_BYTES:
+        raise EdgeError("a presets file may take 1 MiB at most")
+    if b"\0" in data:
+        raise EdgeError("it is not UTF-8 text, which TOML requires; save it as UTF-8")
+    try:  # only comments can hold other than ASCII, so their encoding does not matter
+        return tomllib.loads(data.decode("utf-8-sig", errors="replace"))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise EdgeError(f"it is not valid TOML: {error}") from error
+
+
+def read_presets(path: str | os.PathLike[str] | None) -> tuple[list[abi.Filter], float]:
+    """All modes' filters, and the seconds that a fade takes. A mode that is left out is flat."""
+    path = DEFAULT_PRESETS if path is None else path
+    with naming(path):
+        document = _parse(path)
+        if document.pop("format_version", FORMAT_VERSION) != FORMAT_VERSION:
+            raise EdgeError(
+                f"this release reads format_version {FORMAT_VERSION}; upgrade edge-audio"
+            )
+        document = _table(document, "the file", ("fade_seconds", *abi.CLASSES))
+        if not document.keys() & set(abi.CLASSES):
+            raise EdgeError("it holds no preset; `edge presets` prints a file to start from")
+        filters = []
+        for mode, name in enumerate(abi.CLASSES):
+            entries = _table(document.get(name, {}), f"[{name}]", ("filters",)).get("filters", [])
+            if not isinstance(entries, list) or len(entries) > abi.MAX_FILTERS:
+                raise EdgeError(f"[{name}] filters must be a list of {abi.MAX_FILTERS} at most")
+            for number, entry in enumerate(entries, 1):
+                with naming(f"[{name}] filter {number}"):
+                    filters.append(_filter(mode, entry))
+        return filters, _number(document, "fade_seconds", abi.FADE_SECONDS, 0.5)

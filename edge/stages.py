@@ -1,0 +1,93 @@
+"""Streams whose stages are stepped from Python: for other engines, training and benchmarks."""
+
+from __future__ import annotations
+
+import ctypes
+from collections.abc import Iterator
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edge import abi
+from edge.decision import Decision, read_decisions
+from edge.library import kernels
+from edge.pcm import kernel_error
+from edge.stream import Stream
+
+Array = NDArray[Any]
+
+
+class Stages(Stream):
+    """Exposes a stream's buffers as arrays, which each second overwrites."""
+
+    def __init__(self, *settings: Any, **options: Any) -> None:
+        super().__init__(*settings, **options)
+        self.address = self._address
+        self.state = state = abi.State.from_buffer(self._memory)
+        self.working_rate: float = state.sample_rate / (1 << state.halvings)
+        program, memory = abi.Program.from_address(state.program), memoryview(self._memory)
+        self.samples = np.frombuffer(memory, np.float32, int(self.working_rate), state.samples)
+        count = program.bands * program.frames  # shaped right where frames are a multiple of 16
+        self.energies = np.frombuffer(memory, np.float32, count, state.energies).reshape(
+            program.bands, -1
+        )
+        self.features = np.frombuffer(memory, np.float32, program.feature_count, state.features)
+        self.outputs = np.frombuffer(memory, np.float32, program.output_count, state.outputs)
+
+    def seconds(self, pcm: Array) -> Iterator[None]:
+        """Feed an array, pausing at the end of each second, where `decide` must be called."""
+        return self._feed(*self._reader.read(pcm)[:3])
+
+    def _feed(self, data: Any, frames: int, sample_format: int) -> Iterator[None]:
+        status = kernels.edge_check(data, frames, self._channels, sample_format)
+        if status < 0:
+            raise kernel_error(status)
+        at = ctypes.cast(data, ctypes.c_void_p).value or 0
+        while frames:
+            taken = kernels.edge_feed(self.address, at, frames, sample_format)
+            at += taken * self._channels * abi.SAMPLE_BYTES[sample_format]
+            frames -= taken
+            if self.state.position == self._sample_rate:
+                yield
+
+    def compute_features(self) -> Array | None:
+        """None if the second is silent."""
+        return self.features if kernels.edge_features(self.address) else None
+
+    def run_network(self) -> None:
+        kernels.edge_network(self.address)
+
+    def decide(self) -> Decision:
+        kernels.edge_decide(self.address, self._results)
+        return read_decisions(self._results_view, 1)[0]
+
+
+class Runner(Protocol):
+    def empty_history(self) -> Array | None: ...
+
+    def step(self, features: Array | None, history: Array | None, scores: Array) -> Array | None:
+        """Fill `scores` from `features`, which is None in silence; return the next history."""
+
+
+class EngineStream(Stages):
+    """A stream with another engine in the place of the native network."""
+
+    def __init__(self, runner: Runner, *settings: Any) -> None:
+        super().__init__(*settings)
+        self._runner, self._history = runner, runner.empty_history()
+
+    def run_network(self) -> None:
+        features = self.features if self.state.heard else None
+        self._history = self._runner.step(features, self._history, self.outputs)
+
+    def _close_second(self) -> Decision:
+        self.compute_features()
+        self.run_network()
+        return self.decide()
+
+    def _push_memory(self, data: Any, frames: int, sample_format: int) -> list[Decision]:
+        return [self._close_second() for _ in self._feed(data, frames, sample_format)]
+
+    def _flush(self) -> list[Decision]:
+        return [self._close_second()] if kernels.edge_end_input(self.address) else []

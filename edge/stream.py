@@ -1,0 +1,98 @@
+"""One source of audio on its way through the kernels."""
+
+from __future__ import annotations
+
+import ctypes
+from _thread import allocate_lock  # threading's own lock, without the import time
+
+from edge import abi
+from edge.decision import RESULT, Decision, read_decisions
+from edge.errors import EdgeError
+from edge.layouts import channel_roles
+from edge.library import aligned_memory, kernels
+from edge.pcm import FrameReader, checked_format, kernel_error
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+    from typing import Any
+
+    from edge.pcm import Pcm
+
+_SPARE_RESULTS = 16
+
+
+class Stream:
+    """Turns chunks of audio into a decision a second. Made by `Model.stream`."""
+
+    def __init__(
+        self,
+        program: object,
+        sample_rate: int,
+        channels: int,
+        sample_format: str = "s16le",
+        layout: str | Sequence[str] = "wav",
+        hold_seconds: float = abi.DEFAULT_HOLD_SECONDS,
+    ) -> None:
+        sample_rate, channels = checked_format(sample_rate, channels)
+        if not 0 <= hold_seconds <= abi.MAX_HOLD_SECONDS:
+            raise EdgeError(f"the hold must be 0 to {abi.MAX_HOLD_SECONDS:g} s, not {hold_seconds}")
+        self._reader = FrameReader(channels, sample_format)
+        self._program = program  # the state points into it
+        self._sample_rate, self._channels = sample_rate, channels
+        size = kernels.edge_stream_size(program, sample_rate, channels)
+        self._memory = aligned_memory(size)
+        self._address = ctypes.addressof(self._memory)
+        roles = channel_roles(layout, channels)
+        status = kernels.edge_stream_init(
+            self._address, size, program, sample_rate, channels, roles, hold_seconds
+        )
+        if status < 0:
+            raise kernel_error(status)
+        self._results = (abi.Result * _SPARE_RESULTS)()
+        self._results_view = memoryview(self._results).cast("B")
+        self._push = kernels.edge_push
+        self._lock = allocate_lock()  # two threads inside one state could write past its buffers
+        self._ended = False
+
+    @property
+    def frame_bytes(self) -> int:
+        """The size of one frame in the stream's sample format."""
+        return self._reader.frame_bytes
+
+    def push(self, pcm: Pcm) -> list[Decision]:
+        """Take any number of frames, and return a decision for each second that they complete.
+
+        `pcm` is an int16, int32 or float array shaped [frames, channels], or bytes in the stream's
+        sample format, cut anywhere. A chunk that raises `EdgeError` changes nothing.
+        """
+        with self._lock:
+            if self._ended:
+                raise EdgeError("this stream was flushed; start another")
+            data, frames, sample_format, remainder = self._reader.read(pcm)
+            decisions = self._push_memory(data, frames, sample_format)
+            self._reader.remainder = remainder
+            return decisions
+
+    def _push_memory(self, data: Any, frames: int, sample_format: int) -> list[Decision]:
+        results, view, capacity = self._results, self._results_view, _SPARE_RESULTS
+        if frames >= _SPARE_RESULTS * self._sample_rate:
+            capacity = frames // self._sample_rate + 1
+            view = memoryview(bytearray(capacity * RESULT.size))
+            results = (abi.Result * capacity).from_buffer(view)
+        count = self._push(self._address, data, frames, sample_format, results, capacity)
+        if count < 0:
+            raise kernel_error(count)
+        return read_decisions(view, count) if count else []
+
+    def flush(self) -> list[Decision]:
+        """End the stream. A last part of half a second or more gets a decision; less gets none."""
+        with self._lock:
+            self._ended = True
+            return self._flush()
+
+    def _flush(self) -> list[Decision]:
+        return read_decisions(self._results_view, kernels.edge_flush(self._address, self._results))
+
+    def __reduce__(self) -> Any:
+        raise TypeError("a stream cannot be copied or pickled")

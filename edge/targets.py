@@ -1,0 +1,43 @@
+"""The processors that the kernels are compiled for."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from edge.errors import unknown_name
+
+TARGET_VARIABLE = "EDGE_KERNEL_TARGET"  # tells the compiler's process what to build
+
+
+@dataclass(frozen=True)
+class Target:
+    triple: str
+    cpu: str
+    features: str
+
+    def has(self, feature: str) -> bool:
+        return f"+{feature}" in self.features.split(",")
+
+    @property
+    def lanes(self) -> int:
+        """Floats in one vector register."""
+        return 16 if self.has("avx512f") else 8 if self.has("avx2") else 4
+
+
+FIRMWARE_TARGETS = {
+    "x86_64": Target("x86_64-unknown-linux-gnu", "x86-64-v2", ""),
+    "aarch64": Target("aarch64-unknown-linux-gnu", "cortex-a53", "+neon,-crypto,-aes,-sha2"),
+    # A 32-bit cortex-a53 build uses ARMv8 instructions, which kill it on an A7.
+    "armv7": Target("armv7-unknown-linux-gnueabihf", "cortex-a7", "+neon,+vfp4"),
+}
+
+
+def find_target(name: str) -> Target:
+    if name == "host":
+        import llvmlite.binding as llvm
+
+        features = llvm.get_host_cpu_features().flatten()
+        return Target(llvm.get_process_triple(), llvm.get_host_cpu_name(), features)
+    if name not in FIRMWARE_TARGETS:
+        raise unknown_name("target", name, FIRMWARE_TARGETS)
+    return FIRMWARE_TARGETS[name]

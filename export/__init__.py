@@ -1,0 +1,1 @@
+"""Quantisation, and the ONNX, TFLite and firmware builds, behind `edge-export`."""

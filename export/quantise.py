@@ -1,0 +1,82 @@
+"""A float network and the features of real audio → the int8 description, by TFLite's rules."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from edge.description import Convolution, Layer, Network, Quantisation, Tensor, require
+from export.float_network import (
+    FloatConvolution,
+    FloatLayer,
+    FloatNetwork,
+    Floats,
+    forward,
+    histories,
+)
+
+_KEPT_SHARE = 0.99995  # clipping the rarest values buys finer steps for all the rest
+_SIGMOID_REACH = 6.25  # beyond this, an int8 sigmoid no longer changes
+_MAX_BIAS = 2**29
+
+
+def _covering(low: float, high: float) -> Quantisation:
+    low, high = min(low, 0.0), max(high, 1e-3)
+    scale = float(np.float32((high - low) / 255))
+    return Quantisation(scale, round(-128 - low / scale))
+
+
+def _calibrated(values: Floats) -> Quantisation:
+    require(bool(np.isfinite(values).all()), "the network gives NaN or infinity; training diverged")
+    return _covering(*np.quantile(values, [1 - _KEPT_SHARE, _KEPT_SHARE]).tolist())
+
+
+def _quantise_convolution(layer: FloatConvolution, source: Tensor, values: Floats) -> Convolution:
+    outputs, bands, times, inputs = layer.weights.shape
+    weights, input_scale = layer.weights.reshape(outputs, -1), source.quantisation.scale
+    # A dead channel's tiny scale would push its bias out of 32 bits.
+    least = np.abs(layer.bias) / (input_scale * _MAX_BIAS) + 1e-9
+    scales = np.maximum(np.abs(weights).max(axis=1) / 127, least).astype(np.float32)
+    rounded = np.rint(weights / scales[:, None])
+    # Rounding shifts each output's mean, which the bias takes back (Nagel et al. 2019).
+    shift = (rounded * scales[:, None] - weights) @ layer.patches(values).mean(axis=(0, 1, 2))
+    bias = np.rint((layer.bias - shift) / (scales * input_scale))
+    sums = _calibrated(forward(layer, values))
+    if layer.activation == "sigmoid":
+        sums = _covering(-_SIGMOID_REACH, _SIGMOID_REACH)
+    return Convolution(
+        (bands, times),
+        layer.stride,
+        inputs,
+        outputs,
+        layer.activation,
+        sums,
+        rounded.astype(np.int8).tobytes(),
+        scales.tobytes(),
+        bias.astype(np.int32).tobytes(),
+        layer.weights.astype(np.float32).tobytes(),
+        layer.bias.astype(np.float32).tobytes(),
+    )
+
+
+def _quantise_layers(
+    layers: Sequence[FloatLayer], source: Tensor, values: Floats
+) -> tuple[tuple[Layer, ...], Tensor, Floats]:
+    made: list[Layer] = []
+    for layer in layers:
+        if isinstance(layer, FloatConvolution):
+            made.append(_quantise_convolution(layer, source, values))
+        else:
+            made.append(layer)
+        source, values = made[-1].after(source), forward(layer, values)
+    return tuple(made), source, values
+
+
+def quantise(network: FloatNetwork, features: Floats) -> Network:
+    """`features` is [second, band, time, channel], in the order that it was heard."""
+    source = Tensor(features.shape[1:], _calibrated(features))
+    encoder, embedding, embeddings = _quantise_layers(network.encoder, source, features)
+    history = Tensor((1, network.context, embedding.shape[2]), embedding.quantisation)
+    head, _, _ = _quantise_layers(network.head, history, histories(embeddings, network.context))
+    return Network(source, encoder, head, network.context)

@@ -1,0 +1,1 @@
+"""Data sets, augmentation, networks, fitting and evaluation, behind `edge-train`."""

@@ -1,0 +1,145 @@
+"""The default model's recipe: an encoder on single seconds, then all of it on programmes."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from rich.progress import track
+from torch import Tensor, nn
+from torch.nn import functional
+from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
+
+from edge.abi import CLASS_COUNT
+from edge.files import replacing
+from train.networks import Classifier, as_input
+from train.report import Confusion, console, f1_percent
+from train.scenes import MUSIC, TRAINING_BEDS, VALIDATION_BEDS, Mixer, Mixing, Programme
+
+SINGLE_SECONDS = Mixing(1, 1, TRAINING_BEDS, augmented=True)
+PROGRAMMES = Mixing(1.5, 14, TRAINING_BEDS, augmented=True, aligned_chance=0.6)
+# Laid out like quickly cut material, and like a show with beds.
+VALIDATION = (Mixing(3, 15), Mixing(20, 60, VALIDATION_BEDS))
+_VALIDATION_SECONDS = 9_000
+_SMOOTHING = 0.02  # a clip's class comes from its collection, and is sometimes wrong
+_CHECKPOINT_STEPS = 1_000
+
+
+@dataclass(frozen=True)
+class Recipe:
+    steps: int = 30_000
+    batch_seconds: int = 128
+    learning_rate: float = 4e-3
+    weight_decay: float = 0.05
+    single_share: float = 0.7  # of the steps, spent on single seconds
+    seed: int = 0
+
+
+def draw_validation(mixer: Mixer, recipe: Recipe) -> list[Programme]:
+    seconds = min(_VALIDATION_SECONDS, max(recipe.steps * 10, 600))
+    return [mixer.draw(np.random.default_rng(0), seconds, mixing) for mixing in VALIDATION]
+
+
+@torch.inference_mode()
+def validate(classifier: Classifier, programmes: list[Programme]) -> tuple[list[Confusion], float]:
+    """A confusion matrix for each programme, and the last one's music F1."""
+    classifier.eval()
+    confusions = []
+    for programme in programmes:
+        parts = as_input(programme.features).split(256)
+        embeddings = torch.cat([classifier.encoder(part).flatten(1) for part in parts])
+        logits = classifier.head_logits(embeddings[None])[0].numpy()[programme.scored]
+        truth = programme.foreground[programme.scored]
+        confusions.append(Confusion.of(truth, logits[:, :CLASS_COUNT].argmax(axis=1)))
+    music = programme.present[programme.scored, MUSIC]
+    return confusions, f1_percent(music, logits[:, CLASS_COUNT + MUSIC] > 0) or 0.0
+
+
+def _loss(logits: Tensor, programme: Programme, counted: np.ndarray) -> Tensor:
+    logits = logits.float()
+    foreground, present = (
+        torch.from_numpy(programme.foreground),
+        torch.from_numpy(programme.present),
+    )
+    targets = torch.cat([functional.one_hot(foreground, CLASS_COUNT), present], dim=1).float()
+    targets = targets * (1 - 2 * _SMOOTHING) + _SMOOTHING
+    losses = functional.binary_cross_entropy_with_logits(logits, targets, reduction="none")
+    return (losses.sum(dim=1) * torch.from_numpy(counted)).mean()
+
+
+class _Learner(nn.Module):
+    """The classifier, and a probe that asks the encoder to decide each second alone."""
+
+    def __init__(self, classifier: Classifier) -> None:
+        super().__init__()
+        self.classifier = classifier
+        self.probe = nn.Linear(classifier.embedding_size, 2 * CLASS_COUNT)
+
+    def forward(self, programme: Programme, with_context: bool) -> Tensor:
+        embeddings = self.classifier.encoder(as_input(programme.features)).flatten(1)
+        loss = _loss(self.probe(embeddings), programme, programme.audible)
+        if with_context:
+            # Some seconds are forgotten, as silent ones are, and some pasts, as at a stream's start.
+            remembered = torch.rand(len(embeddings)) > 0.04
+            start = int(torch.randint(len(embeddings), ()))
+            remembered[start : start + self.classifier.architecture.context] = False
+            logits = self.classifier.head_logits((embeddings * remembered[:, None])[None])[0]
+            loss = loss + _loss(logits, programme, programme.scored & remembered.numpy())
+        return loss
+
+
+def _rate_factor(progress: float) -> float:
+    """A short warm-up, then half a cosine down to nearly nothing."""
+    return min(progress / 0.02 + 0.01, 0.505 + 0.495 * math.cos(math.pi * progress))
+
+
+def fit(classifier: Classifier, mixer: Mixer, recipe: Recipe, checkpoint: Path) -> Classifier:
+    """Returns the running average of the weights. Resumes from `checkpoint` if it exists."""
+    learner = _Learner(classifier).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    groups = [
+        {"params": [p for p in learner.parameters() if p.ndim > 1]},
+        {"params": [p for p in learner.parameters() if p.ndim <= 1], "weight_decay": 0.0},
+    ]
+    optimiser = torch.optim.AdamW(groups, weight_decay=recipe.weight_decay, fused=True)
+    decay = 1 - min(150 / recipe.steps, 1)  # updated every fifth step: the last 3 % of the run
+    average = AveragedModel(classifier, multi_avg_fn=get_ema_multi_avg_fn(decay), use_buffers=True)
+    parts = {"learner": learner, "optimiser": optimiser, "average": average}
+    done = 0
+    if checkpoint.exists():
+        saved = torch.load(checkpoint, weights_only=True)
+        done = saved["steps"]
+        for name, part in parts.items():
+            part.load_state_dict(saved[name])
+        console.print(f"Resuming after step {done}")
+
+    quick_bfloat16 = torch.cpu._is_avx512_bf16_supported()  # elsewhere it is slower than float32
+    for step in track(range(done, recipe.steps), "Training", console=console):
+        random = np.random.default_rng([recipe.seed, step])  # so that resuming changes nothing
+        torch.manual_seed(random.integers(2**32))
+        with_context = step >= recipe.single_share * recipe.steps
+        programme = mixer.draw(
+            random,
+            recipe.batch_seconds * (2 if with_context else 1),
+            PROGRAMMES if with_context else SINGLE_SECONDS,
+        )
+        for group in optimiser.param_groups:
+            group["lr"] = recipe.learning_rate * _rate_factor(step / recipe.steps)
+        learner.train()
+        with torch.autocast("cpu", torch.bfloat16, enabled=quick_bfloat16):
+            loss = learner(programme, with_context)
+        optimiser.zero_grad()
+        loss.backward()
+        optimiser.step()
+        if step % 5 == 0:
+            average.update_parameters(classifier)
+        if (step + 1) % _CHECKPOINT_STEPS == 0:
+            with replacing(checkpoint) as partial:
+                torch.save(
+                    {name: part.state_dict() for name, part in parts.items()} | {"steps": step + 1},
+                    partial,
+                )
+    assert isinstance(average.module, Classifier)
+    return average.module

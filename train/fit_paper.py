@@ -1,0 +1,119 @@
+"""The network of Yun et al. (2016): RBM initialisation, then SGD with L2 and dropout."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from rich.progress import track
+from torch import Tensor
+from torch.nn import functional
+
+from edge.abi import CLASS_COUNT
+from edge.description import FrontEnd
+from train.front_end import Extractor, Floats
+from train.networks import Classifier, Unit, as_input
+from train.presets import PAPER
+from train.report import console
+from train.tapes import Tape, unpack
+
+MAX_SECONDS_A_CLASS = 40_000
+_PAUSE_LEVEL = 0.15  # of a piece's mean sum of magnitudes
+
+
+@dataclass(frozen=True)
+class Recipe:
+    epochs: int = 30
+    batch_size: int = 64  # the paper's is 1; with momentum, this gets there in under a minute
+    learning_rate: float = 0.07
+    l2: float = 0.01
+    rbm_epochs: int = 5
+    seed: int = 0
+
+
+@dataclass(frozen=True)
+class Examples:
+    features: Floats
+    labels: np.ndarray
+
+
+def draw_examples(tapes: list[Tape], front_end: FrontEnd, random: np.random.Generator) -> Examples:
+    """As many seconds of each class, all at random gains and some with less bandwidth."""
+    frames = front_end.frames
+    count = min(MAX_SECONDS_A_CLASS, max(len(tape.energies) for tape in tapes) // frames + 1)
+    extractor, centres_hz = Extractor(front_end), np.array(front_end.band_edges_hz[1:-1])
+    features, labels = [], []
+    for label, tape in enumerate(tapes):
+        places = tape.draw_places(random, np.full(count, frames))
+        energies = unpack(tape.energies.take(places[:, None] + np.arange(frames), 0, mode="wrap"))
+        energies = energies[energies.sum(axis=2).mean(axis=1) > _PAUSE_LEVEL]
+        gains = 10 ** (random.uniform(-45, 0, (len(energies), 1, 1)) / 20)
+        cutoffs_hz = np.exp(random.uniform(np.log(3_400), np.log(30_000), gains.shape))
+        energies *= gains / (1 + (centres_hz / cutoffs_hz) ** 12)
+        features.append(extractor.features(energies))
+        labels.append(np.full(len(energies), label))
+    return Examples(np.concatenate(features), np.concatenate(labels))
+
+
+def standardised(examples: Examples) -> tuple[FrontEnd, Examples]:
+    """The front end that gives these features zero mean and unit variance, and its features."""
+    centres = examples.features.mean(axis=0, dtype=float).ravel()
+    gains = 1 / (examples.features.std(axis=0, dtype=float).ravel() + 1e-6)
+    front_end = replace(
+        PAPER.front_end, centres=tuple(centres.tolist()), gains=tuple(gains.tolist())
+    )
+    features = ((examples.features - centres) * gains).astype(np.float32)
+    return front_end, Examples(features, examples.labels)
+
+
+@torch.no_grad()
+def pretrain(unit: Unit, visible: Tensor, gaussian: bool, recipe: Recipe) -> Tensor:
+    """Fit one layer as an RBM by one step of contrastive divergence; return its hidden units."""
+    assert unit.convolution.bias is not None
+    weights, hidden_bias = unit.convolution.weight[:, :, 0, 0], unit.convolution.bias
+    weights.normal_(0, 0.05)
+    hidden_bias.zero_()
+    visible_bias = torch.zeros(visible.shape[1])
+    rate = 0.005 if gaussian else 0.1  # Gaussian units are unbounded, and diverge sooner
+
+    def hidden_given(values: Tensor) -> Tensor:
+        return functional.linear(values, weights, hidden_bias).sigmoid()
+
+    for _ in range(recipe.rbm_epochs):
+        for data in visible[torch.randperm(len(visible))].split(recipe.batch_size):
+            hidden = hidden_given(data)
+            dreamt = hidden.bernoulli() @ weights + visible_bias
+            dreamt = dreamt if gaussian else dreamt.sigmoid()
+            dreamt_hidden = hidden_given(dreamt)
+            weights += rate * (hidden.T @ data - dreamt_hidden.T @ dreamt) / len(data)
+            hidden_bias += rate * (hidden - dreamt_hidden).mean(dim=0)
+            visible_bias += rate * (data - dreamt).mean(dim=0)
+    return hidden_given(visible)
+
+
+def fit(front_end: FrontEnd, examples: Examples, recipe: Recipe) -> Classifier:
+    torch.manual_seed(recipe.seed)
+    classifier = Classifier(replace(PAPER, front_end=front_end))
+    units = [unit for unit in classifier.encoder if isinstance(unit, Unit)]
+    inputs = as_input(examples.features)
+    visible = inputs.flatten(1)
+    for depth, unit in enumerate(units[:-1]):
+        visible = pretrain(unit, visible, depth == 0, recipe)
+
+    targets = functional.one_hot(torch.from_numpy(examples.labels), CLASS_COUNT).float()
+    groups = [  # w ← (1 - rate · λ / N) · w - rate · ∂C/∂w
+        {"params": [u.convolution.weight for u in units], "weight_decay": recipe.l2 / len(inputs)},
+        {"params": [u.convolution.bias for u in units]},
+    ]
+    optimiser = torch.optim.SGD(groups, recipe.learning_rate, momentum=0.9, fused=True)
+    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, recipe.epochs)
+    for _ in track(range(recipe.epochs), "Training", console=console):
+        for batch in torch.randperm(len(inputs)).split(recipe.batch_size):
+            logits = classifier(inputs[batch])
+            loss = functional.binary_cross_entropy_with_logits(logits, targets[batch]) * CLASS_COUNT
+            optimiser.zero_grad()
+            loss.backward()  # type: ignore[no-untyped-call]
+            optimiser.step()
+        schedule.step()
+    return classifier.eval()

@@ -1,0 +1,158 @@
+"""Torch networks, and their conversion to and from a model's description."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from edge.description import Convolution, Description, Layer, MeanPool
+from edge.loading import read_description
+from edge.model import Model, place
+from edge.program import pack
+from export.float_network import FloatConvolution, FloatLayer, FloatNetwork, float_network
+from train.presets import Architecture, Block
+
+
+class Unit(nn.Module):
+    """A convolution, its batch norm if any, and its activation."""
+
+    def __init__(self, block: Block, inputs: int, normalised: bool) -> None:
+        super().__init__()
+        self.block = block
+        self.convolution = nn.Conv2d(inputs, block.outputs, block.kernel, block.stride)
+        has_norm = normalised and block.activation == "relu"
+        self.norm = nn.BatchNorm2d(block.outputs, momentum=0.05) if has_norm else None
+        if has_norm:
+            self.convolution.bias = None
+
+    def sums(self, values: Tensor) -> Tensor:
+        sums: Tensor = self.convolution(values)
+        return sums if self.norm is None else self.norm(sums)
+
+    def forward(self, values: Tensor) -> Tensor:
+        sums = self.sums(values)
+        active = sums.relu_() if self.block.activation == "relu" else sums.sigmoid()
+        return nn.functional.dropout(active, self.block.dropout, self.training)
+
+    def folded(self) -> FloatConvolution:
+        merged = self.convolution
+        if self.norm is not None:
+            merged = nn.utils.fuse_conv_bn_eval(merged, self.norm)
+        assert merged.bias is not None
+        weights = merged.weight.detach().permute(0, 2, 3, 1).contiguous().numpy()
+        bias = merged.bias.detach().numpy()
+        return FloatConvolution(weights, bias, self.block.stride, self.block.activation)
+
+
+def _stack(
+    blocks: Sequence[Block | MeanPool], inputs: int, normalised: bool
+) -> tuple[nn.Sequential, int]:
+    stack = nn.Sequential()
+    for block in blocks:
+        if isinstance(block, Block):
+            stack.append(Unit(block, inputs, normalised))
+            inputs = block.outputs
+        else:
+            stack.append(nn.AdaptiveAvgPool2d(1))
+    return stack, inputs
+
+
+def logits_of(stack: nn.Sequential, values: Tensor) -> Tensor:
+    """The stack's output before its last sigmoid."""
+    *hidden, last = stack
+    for module in hidden:
+        values = module(values)
+    assert isinstance(last, Unit)
+    return last.sums(values)
+
+
+def as_input(features: NDArray[np.float32]) -> Tensor:
+    """[second, band, time, channel] in torch's order of axes."""
+    return torch.from_numpy(features).permute(0, 3, 1, 2)
+
+
+class Classifier(nn.Module):
+    def __init__(self, architecture: Architecture, normalised: bool = True) -> None:
+        super().__init__()
+        self.architecture = architecture
+        channels = architecture.front_end.shape[2]
+        self.encoder, self.embedding_size = _stack(architecture.encoder, channels, normalised)
+        self.head, _ = _stack(architecture.head, self.embedding_size, normalised)
+
+    def head_logits(self, embeddings: Tensor) -> Tensor:
+        """[programme, second, embedding] → [programme, second, output], from a silent past."""
+        timeline = embeddings.transpose(1, 2).unsqueeze(2)
+        padded = nn.functional.pad(timeline, (self.architecture.context - 1, 0))
+        return logits_of(self.head, padded).squeeze(2).transpose(1, 2)
+
+    def forward(self, features: Tensor) -> Tensor:
+        """The logits of each second of one programme."""
+        if not self.architecture.head:
+            return logits_of(self.encoder, features).flatten(1)
+        return self.head_logits(self.encoder(features).flatten(1)[None])[0]
+
+    def folded(self) -> FloatNetwork:
+        def layers(stack: nn.Sequential) -> tuple[FloatLayer, ...]:
+            return tuple(unit.folded() if isinstance(unit, Unit) else MeanPool() for unit in stack)
+
+        self.eval()
+        return FloatNetwork(layers(self.encoder), layers(self.head), self.architecture.context)
+
+
+def from_description(description: Description) -> Classifier:
+    """The float network of a trained model."""
+
+    def block(layer: Layer) -> Any:
+        if isinstance(layer, Convolution):
+            return Block(layer.outputs, layer.kernel, layer.stride, layer.activation)
+        return layer
+
+    network = description.network
+    encoder, head = (tuple(map(block, layers)) for layers in (network.encoder, network.head))
+    classifier = Classifier(Architecture(description.settings.front_end, encoder, head), False)
+    modules = (*classifier.encoder, *classifier.head)
+    floats = float_network(network)
+    for unit, layer in zip(modules, floats.encoder + floats.head, strict=True):
+        if isinstance(unit, Unit) and isinstance(layer, FloatConvolution):
+            weights = torch.tensor(layer.weights).permute(0, 3, 1, 2)
+            unit.convolution.load_state_dict({"weight": weights, "bias": torch.tensor(layer.bias)})
+    return classifier.eval()
+
+
+class TorchRunner:
+    """Runs a float network as a stream's engine: the reference that int8 is measured against."""
+
+    def __init__(self, classifier: Classifier) -> None:
+        self._classifier = classifier
+
+    def empty_history(self) -> NDArray[np.float32]:
+        shape = (self._classifier.architecture.context, self._classifier.embedding_size)
+        return np.zeros(shape, np.float32)
+
+    @torch.inference_mode()
+    def step(self, features: NDArray[Any] | None, history: Any, scores: NDArray[Any]) -> Any:
+        classifier, history = self._classifier, np.roll(history, -1, axis=0)
+        history[-1] = 0
+        if features is not None:
+            shaped = features.reshape(1, *classifier.architecture.front_end.shape)
+            history[-1] = scores_or_embedding = (
+                classifier.encoder(as_input(shaped)).flatten().numpy()
+            )
+            if classifier.architecture.head:
+                timeline = torch.from_numpy(history.T[None, :, None])
+                scores_or_embedding = classifier.head(timeline).flatten().numpy()
+            scores[:] = scores_or_embedding
+        return history
+
+
+def load_float(model: str | Path) -> Model:
+    """A model whose streams run its float network in torch."""
+    description = read_description(model)
+    program = pack(description.settings.front_end, description.network.output.shape[2])
+    return Model(str(model), place(program), "torch", TorchRunner(from_description(description)))

@@ -1,0 +1,96 @@
+"""Reading delimited tables as spreadsheets and editors save them."""
+
+from __future__ import annotations
+
+import csv
+import io
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import charset_normalizer
+
+from edge.errors import EdgeError, unknown_name
+
+MAX_TABLE_BYTES = 256 << 20
+_HEADER_SEARCH_LINES = 20
+_SYNONYMS = {"filename": "file", "path": "file", "class": "label"}
+
+
+@dataclass(frozen=True)
+class Row:
+    where: str  # the table and line, for messages
+    cells: dict[str, str]
+
+    def __getitem__(self, column: str) -> str:
+        return self.cells.get(column, "")
+
+    def error(self, problem: object) -> EdgeError:
+        return EdgeError(f"{self.where}: {problem}")
+
+    def choice(self, column: str, names: dict[str, str], default: str | None = None) -> str:
+        """The meaning of a cell that must hold one of `names`, in any letter case."""
+        value = self[column].lower()
+        if not value and default is not None:
+            return default
+        if value not in names:
+            raise self.error(unknown_name(column, self[column], dict.fromkeys(names.values())))
+        return names[value]
+
+    def number(self, column: str, default: float | None = None) -> float:
+        """A cell that must hold a number from 0."""
+        if not self[column] and default is not None:
+            return default
+        try:
+            value = float(self[column])
+        except ValueError:
+            value = -1.0
+        if not 0 <= value < float("inf"):
+            raise self.error(f"{column} must be a number like 0 or 1.5, not {self[column]!r}")
+        return value
+
+
+def _column_name(cell: str) -> str:
+    name = "_".join(cell.lower().split())
+    return _SYNONYMS.get(name, name)
+
+
+def read_table(path: Path, required: Sequence[str]) -> list[Row]:
+    """The rows below the first line that names all `required` columns, blank ones left out."""
+    if path.stat().st_size > MAX_TABLE_BYTES:
+        raise EdgeError(f"{path}: a table may take {MAX_TABLE_BYTES >> 20} MiB at most")
+    text = str(charset_normalizer.from_path(path).best() or "")
+    lines = io.StringIO(text.lstrip("\ufeff"), newline=None).readlines()
+    for index, line in enumerate(lines[:_HEADER_SEARCH_LINES]):
+        for delimiter in "\t,;":
+            cells = next(csv.reader([line[:10_000]], delimiter=delimiter, skipinitialspace=True))
+            header = [_column_name(cell) for cell in cells]
+            if set(required) <= set(header):
+                return _read_rows(path, header, lines, index + 1, delimiter)
+    raise EdgeError(f"{path}: no header row with the columns {', '.join(required)}")
+
+
+def _read_rows(
+    path: Path, header: list[str], lines: list[str], first: int, delimiter: str
+) -> list[Row]:
+    for name in filter(None, header):
+        if header.count(name) > 1:
+            raise EdgeError(f"{path}: the column {name!r} appears twice")
+    reader = csv.reader(lines[first:], delimiter=delimiter, skipinitialspace=True)
+    rows, line = [], first + 1
+    try:
+        for cells in reader:
+            stripped = [cell.strip() for cell in cells]
+            row = Row(f"{path}, line {line}", dict(zip(header, stripped, strict=False)))
+            if any(stripped[len(header) :]):
+                raise row.error(
+                    "it has more cells than the header; quote cells that hold a separator"
+                )
+            if any(delimiter in cell and "\n" in cell for cell in stripped):
+                raise row.error("a quotation mark is not closed, so it swallows the rows below")
+            if any(stripped):
+                rows.append(row)
+            line = first + reader.line_num + 1
+    except csv.Error as error:
+        raise EdgeError(f"{path}, line {line}: {error}") from error
+    return rows

@@ -1,0 +1,94 @@
+"""One training run: clips → tapes → a fitted network → an int8 model file."""
+
+from __future__ import annotations
+
+import hashlib
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from edge.description import Description, FrontEnd, Settings, require
+from edge.loading import read_description
+from export.package import save_model
+from export.quantise import quantise
+from train import fit_default, fit_paper
+from train.datasets import Clip
+from train.front_end import Extractor, Floats
+from train.networks import Classifier, as_input, from_description
+from train.presets import DEFAULT, PAPER
+from train.report import Confusion
+from train.scenes import Mixer
+from train.tapes import Tape, load_tapes
+
+_CALIBRATION_SECONDS = 1_000
+
+
+@dataclass(frozen=True)
+class Data:
+    training: list[Clip]
+    validation: list[Clip]
+    variants: int  # degraded copies of each training clip
+    cache: Path
+    jobs: int
+
+    def tapes(self, front_end: FrontEnd, seed: int) -> tuple[list[Tape], list[Tape]]:
+        return (
+            load_tapes(self.training, front_end, self.variants, seed, self.cache, self.jobs),
+            load_tapes(self.validation, front_end, 0, seed, self.cache, self.jobs),
+        )
+
+
+def save(classifier: Classifier, calibration: Floats, path: Path) -> None:
+    settings = Settings(classifier.architecture.front_end)
+    save_model(Description(settings, quantise(classifier.folded(), calibration)), path)
+
+
+def train_paper(data: Data, recipe: fit_paper.Recipe, out: Path) -> Confusion:
+    training, validation = data.tapes(PAPER.front_end, recipe.seed)
+    random = np.random.default_rng(recipe.seed)
+    front_end, examples = fit_paper.standardised(
+        fit_paper.draw_examples(training, PAPER.front_end, random)
+    )
+    classifier = fit_paper.fit(front_end, examples, recipe)
+    save(classifier, examples.features, out)
+    held_out = fit_paper.draw_examples(validation, front_end, random)
+    with torch.inference_mode():
+        return Confusion.of(held_out.labels, classifier(as_input(held_out.features)).argmax(dim=1))
+
+
+def _checkpoint_path(
+    tapes: list[Tape], classifier: Classifier, recipe: fit_default.Recipe, cache: Path
+) -> Path:
+    """Named by all that decides the run, so that only the very same run resumes from it."""
+    key = hashlib.sha256(f"{recipe} {classifier.architecture}".encode())
+    for tape in tapes:
+        key.update(tape.cumulative_chances.tobytes() + tape.energies[::101].tobytes())
+    for parameter in classifier.parameters():
+        key.update(parameter.detach().numpy().tobytes())
+    return cache / f"checkpoint-{key.hexdigest()[:20]}.pt"
+
+
+def train_default(
+    data: Data, recipe: fit_default.Recipe, start: str | None, out: Path
+) -> Confusion:
+    """`start` is a model to fine-tune."""
+    torch.manual_seed(recipe.seed)
+    if start is None:
+        classifier = Classifier(DEFAULT)
+    else:
+        classifier = from_description(read_description(start))
+        require(bool(classifier.architecture.head), f"{start}: a paper model cannot be fine-tuned")
+        recipe = replace(recipe, single_share=0.0)  # or the encoder would drift away from its head
+    extractor = Extractor(classifier.architecture.front_end)
+    training, validation = data.tapes(extractor.front_end, recipe.seed)
+    mixer = Mixer(training, extractor)
+    checkpoint = _checkpoint_path(training, classifier, recipe, data.cache)
+    classifier = fit_default.fit(classifier, mixer, recipe, checkpoint)
+    random = np.random.default_rng(recipe.seed)
+    save(classifier, mixer.draw(random, _CALIBRATION_SECONDS, fit_default.PROGRAMMES).features, out)
+    checkpoint.unlink(missing_ok=True)
+    programmes = fit_default.draw_validation(Mixer(validation, extractor), recipe)
+    confusions, _ = fit_default.validate(classifier, programmes)
+    return Confusion(sum((confusion.counts for confusion in confusions[1:]), confusions[0].counts))
