@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -64,25 +65,16 @@ def float_network(network: Network) -> FloatNetwork:
     return FloatNetwork(encoder, head, network.context)
 
 
-def forward(layer: FloatLayer, values: Floats) -> Floats:
-    if isinstance(layer, FloatConvolution):
-        return layer.activate(layer.sums(values))
-    pooled: Floats = values.mean(axis=(1, 2), keepdims=True)
-    return pooled
+def forward(layers: Sequence[FloatLayer], values: Floats) -> Floats:
+    for layer in layers:
+        if isinstance(layer, FloatConvolution):
+            values = layer.activate(layer.sums(values))
+        else:
+            values = values.mean(axis=(1, 2), keepdims=True)
+    return values
 
 
 def histories(embeddings: Floats, context: int) -> Floats:
     """[second, 1, 1, embedding] → what the head sees at each second, from a silent past."""
     padded = np.pad(embeddings[:, 0, 0], ((context - 1, 0), (0, 0)))
     return sliding_window_view(padded, context, axis=0).transpose(0, 2, 1)[:, None]
-
-
-def probabilities(network: FloatNetwork, features: Floats) -> Floats:
-    """[second, output] for the features of consecutive seconds."""
-    values = features
-    for layer in network.encoder:
-        values = forward(layer, values)
-    values = histories(values, network.context)
-    for layer in network.head:
-        values = forward(layer, values)
-    return values[:, 0, 0]

@@ -42,7 +42,7 @@ def _quantise_convolution(layer: FloatConvolution, source: Tensor, values: Float
     # Rounding shifts each output's mean, which the bias takes back (Nagel et al. 2019).
     shift = (rounded * scales[:, None] - weights) @ layer.patches(values).mean(axis=(0, 1, 2))
     bias = np.rint((layer.bias - shift) / (scales * input_scale))
-    sums = _calibrated(forward(layer, values))
+    sums = _calibrated(forward([layer], values))
     if layer.activation == "sigmoid":
         sums = _covering(-_SIGMOID_REACH, _SIGMOID_REACH)
     return Convolution(
@@ -69,7 +69,7 @@ def _quantise_layers(
             made.append(_quantise_convolution(layer, source, values))
         else:
             made.append(layer)
-        source, values = made[-1].after(source), forward(layer, values)
+        source, values = made[-1].after(source), forward([layer], values)
     return tuple(made), source, values
 
 

@@ -19,8 +19,9 @@ from train.networks import Classifier, as_input
 from train.report import Confusion, console, f1_percent
 from train.scenes import MUSIC, TRAINING_BEDS, VALIDATION_BEDS, Mixer, Mixing, Programme
 
-SINGLE_SECONDS = Mixing(1, 1, TRAINING_BEDS, augmented=True)
-PROGRAMMES = Mixing(1.5, 14, TRAINING_BEDS, augmented=True, aligned_chance=0.6)
+_LEADS = (0.31, 0.25, 0.31, 0.10, 0.03)
+SINGLE_SECONDS = Mixing(1, 1, TRAINING_BEDS, augmented=True, leads=_LEADS)
+PROGRAMMES = Mixing(1.5, 14, TRAINING_BEDS, augmented=True, aligned_chance=0.6, leads=_LEADS)
 # Laid out like quickly cut material, and like a show with beds.
 VALIDATION = (Mixing(3, 15), Mixing(20, 60, VALIDATION_BEDS))
 _VALIDATION_SECONDS = 9_000

@@ -13,9 +13,9 @@ from torch import Tensor, nn
 
 from edge.description import Convolution, Description, Layer, MeanPool
 from edge.loading import read_description
-from edge.model import Model, place
-from edge.program import pack
+from edge.model import Model
 from export.float_network import FloatConvolution, FloatLayer, FloatNetwork, float_network
+from export.parity import Part, float_model
 from train.presets import Architecture, Block
 
 
@@ -125,34 +125,12 @@ def from_description(description: Description) -> Classifier:
     return classifier.eval()
 
 
-class TorchRunner:
-    """Runs a float network as a stream's engine: the reference that int8 is measured against."""
-
-    def __init__(self, classifier: Classifier) -> None:
-        self._classifier = classifier
-
-    def empty_history(self) -> NDArray[np.float32]:
-        shape = (self._classifier.architecture.context, self._classifier.embedding_size)
-        return np.zeros(shape, np.float32)
-
-    @torch.inference_mode()
-    def step(self, features: NDArray[Any] | None, history: Any, scores: NDArray[Any]) -> Any:
-        classifier, history = self._classifier, np.roll(history, -1, axis=0)
-        history[-1] = 0
-        if features is not None:
-            shaped = features.reshape(1, *classifier.architecture.front_end.shape)
-            history[-1] = scores_or_embedding = (
-                classifier.encoder(as_input(shaped)).flatten().numpy()
-            )
-            if classifier.architecture.head:
-                timeline = torch.from_numpy(history.T[None, :, None])
-                scores_or_embedding = classifier.head(timeline).flatten().numpy()
-            scores[:] = scores_or_embedding
-        return history
-
-
 def load_float(model: str | Path) -> Model:
-    """A model whose streams run its float network in torch."""
+    """A model that runs its float network in torch: what int8 is measured against."""
     description = read_description(model)
-    program = pack(description.settings.front_end, description.network.output.shape[2])
-    return Model(str(model), place(program), "torch", TorchRunner(from_description(description)))
+    classifier = from_description(description).requires_grad_(False)
+
+    def part(stack: nn.Sequential) -> Part:
+        return lambda values: stack(as_input(values)).permute(0, 2, 3, 1).numpy()
+
+    return float_model(description, "torch", part(classifier.encoder), part(classifier.head))

@@ -16,7 +16,9 @@ from edge.abi import CLASS_COUNT
 from train.front_end import Extractor, Floats
 from train.tapes import Packed, Tape
 
-SPEECH, MUSIC, EFFECT = range(CLASS_COUNT)
+# What a segment can lead with: the classes, sung speech, and speech inside loud music, as in rap.
+SPEECH, MUSIC, EFFECT, SONG, RAP = range(5)
+_LABELS = np.array([SPEECH, MUSIC, EFFECT, MUSIC, MUSIC])
 _PAUSE_POWER = 10 ** (-20 / 10)  # a second this far under its segment is a pause
 _TRACE_DB = -25  # a bed quieter than this does not count as present
 
@@ -26,7 +28,7 @@ class Bed:
     """A second sound that may lie under a foreground."""
 
     under: int
-    label: int
+    sound: int
     chance: float
     min_gain_db: float
     max_gain_db: float
@@ -39,6 +41,7 @@ class Mixing:
     beds: tuple[Bed, ...] = ()
     augmented: bool = False
     aligned_chance: float = 1.0  # of a segment ending on a whole second
+    leads: tuple[float, ...] = (1, 1, 1, 0, 0)  # the odds of each
 
 
 TRAINING_BEDS = (
@@ -49,6 +52,9 @@ TRAINING_BEDS = (
     Bed(MUSIC, EFFECT, 0.12, -28, -8),
     Bed(EFFECT, EFFECT, 0.35, -20, 0),
     Bed(EFFECT, MUSIC, 0.04, -22, -12),
+    Bed(SONG, MUSIC, 0.65, -16, 3),
+    Bed(SONG, SONG, 0.1, -10, 0),
+    Bed(RAP, MUSIC, 1.0, 0, 8),
 )
 VALIDATION_BEDS = (Bed(SPEECH, MUSIC, 0.5, -18, -7), Bed(SPEECH, EFFECT, 0.25, -18, -7))
 
@@ -125,8 +131,11 @@ def _transmit(
 
 
 class Mixer:
-    def __init__(self, tapes: Sequence[Tape], extractor: Extractor) -> None:
-        self._tapes, self._extractor = tapes, extractor
+    def __init__(
+        self, tapes: Sequence[Tape], extractor: Extractor, sung: Tape | None = None
+    ) -> None:
+        self._tapes = [*tapes, sung or tapes[MUSIC], tapes[SPEECH]]
+        self._extractor = extractor
         front_end = extractor.front_end
         self._frames = front_end.frames
         self._centres_hz = np.array(front_end.band_edges_hz[1:-1])
@@ -172,13 +181,13 @@ class Mixer:
         random: np.random.Generator,
         mix: Floats,
         power: Floats,
-        label: int,
+        sound: int,
         spans: NDArray[np.int64],
         gains_db: Floats,
         augmented: bool,
     ) -> None:
-        """Fill each span (first frame, frames) from a random place on the class's tape."""
-        tape, count = self._tapes[label], len(spans)
+        """Fill each span (first frame, frames) from a random place on the sound's tape."""
+        tape, count = self._tapes[sound], len(spans)
         places = tape.draw_places(random, spans[:, 1])
         varied = augmented & (random.random(count) < 0.4)
         tempos = np.where(varied, np.exp(random.uniform(-0.2, 0.2, count)), 1).astype(np.float32)
@@ -216,26 +225,22 @@ class Mixer:
         ends = self._segment_ends(random, seconds, mixing)
         lengths = np.diff(ends, prepend=0)
         spans = np.column_stack([ends - lengths, lengths])
-        labels = random.integers(CLASS_COUNT, size=len(ends))
+        leads = random.choice(len(_LABELS), len(ends), p=np.divide(mixing.leads, sum(mixing.leads)))
+        labels = _LABELS[leads]
         mix = np.zeros((ends[-1], len(self._axis)), np.float32)
         lead_power, bed_power = np.zeros((2, ends[-1]), np.float32)
         present = labels[:, None] == np.arange(CLASS_COUNT)
-        for label in range(CLASS_COUNT):
-            chosen = spans[labels == label]
-            self._add(
-                random,
-                mix,
-                lead_power,
-                label,
-                chosen,
-                np.zeros(len(chosen), np.float32),
-                mixing.augmented,
-            )
+        for sound in np.unique(leads):
+            chosen = spans[leads == sound]
+            gains_db = np.zeros(len(chosen), np.float32)
+            self._add(random, mix, lead_power, sound, chosen, gains_db, mixing.augmented)
         for bed in mixing.beds:
-            at = np.flatnonzero((labels == bed.under) & (random.random(len(ends)) < bed.chance))
+            at = np.flatnonzero((leads == bed.under) & (random.random(len(ends)) < bed.chance))
             gains_db = random.uniform(bed.min_gain_db, bed.max_gain_db, len(at)).astype(np.float32)
-            self._add(random, mix, bed_power, bed.label, spans[at], gains_db, mixing.augmented)
-            present[at[gains_db > _TRACE_DB], bed.label] = True
+            label = _LABELS[bed.sound]
+            power = lead_power if label == _LABELS[bed.under] else bed_power
+            self._add(random, mix, power, bed.sound, spans[at], gains_db, mixing.augmented)
+            present[at[gains_db > _TRACE_DB], label] = True
         if mixing.augmented:
             self._degrade(random, mix, ends)
 

@@ -7,8 +7,9 @@ from __future__ import annotations
 
 import hashlib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 from pathlib import Path
 
 import joblib
@@ -17,6 +18,7 @@ from numpy.typing import NDArray
 from rich.progress import track
 
 from edge.abi import CLASSES
+from edge.command import warn
 from edge.description import FrontEnd
 from edge.errors import EdgeError
 from edge.files import replacing
@@ -24,10 +26,14 @@ from train import degrade
 from train.datasets import Clip
 from train.front_end import RATE, Extractor, Floats
 from train.report import console
+from train.singing import sing
 
 Packed = NDArray[np.uint16]
 CACHE_VERSION = 1  # raise it with any change to what is cached
 PIECE_SECONDS = 30  # each piece gets its own degradation and level
+_CLEAN, _SUNG = "clean", "sung"
+_SUNG_SOURCE_SECONDS = 4
+_MAX_SUNG_CLIPS = 3_000
 _MIN_POWER = 10 ** (-70 / 10)
 _PAUSE_DB = 35
 _MAX_PAUSE_SECONDS = 0.6
@@ -68,38 +74,14 @@ def _levelled(energies: Floats, front_end: FrontEnd) -> Packed:
     return ((scaled.view(np.uint32) + 0x8000) >> 16).astype(np.uint16)
 
 
-def _cache_paths(
-    clip: Clip, front_end: FrontEnd, variants: int, seed: int, cache: Path
-) -> list[Path]:
-    """One file for the clean clip, and one for each degraded copy."""
-    status = clip.path.stat()
-    spectrum = replace(front_end, statistics=False, frames=16, floor=1, centres=(), gains=())
-    key = f"{CACHE_VERSION} {clip.path} {status.st_size} {status.st_mtime_ns} {spectrum}"
-    digest = hashlib.sha256(key.encode(errors="surrogateescape")).hexdigest()[:24]
-    names = ["clean", *(f"{seed}-{variant}" for variant in range(1, variants + 1))]
-    return [cache / digest[:2] / f"{digest}-{name}.npz" for name in names]
-
-
-def _extract(clip: Clip, front_end: FrontEnd, seed: int, paths: list[Path]) -> None:
-    extractor = Extractor(front_end)
-    made: dict[int, list[Packed]] = {at: [] for at, path in enumerate(paths) if not path.exists()}
-    for samples in extractor.read(clip.path, PIECE_SECONDS):
-        if len(samples) < RATE // 4 or samples.var() < _MIN_POWER:
-            continue
-        # Seeded by the sound itself, so neither a file's place nor the order of work matters.
-        fingerprint = int.from_bytes(
-            hashlib.sha256(np.round(samples[::97] * 64).astype("i1")).digest()[:8]
-        )
-        for variant, pieces in made.items():
-            random = np.random.default_rng([seed, variant, fingerprint])
-            heard = degrade.apply(degrade.draw(random), samples) if variant else samples
-            energies = extractor.band_energies(heard)
-            if len(energies):
-                pieces.append(_levelled(energies, front_end))
-    for variant, pieces in made.items():
-        paths[variant].parent.mkdir(parents=True, exist_ok=True)
-        with replacing(paths[variant]) as partial:
-            np.savez(partial, *(piece for piece in pieces if len(piece)))
+def _perform(take: str, samples: Floats, random: np.random.Generator) -> Floats:
+    """A take is the clean clip, one of its degraded copies, or its speech turned to song."""
+    if take == _CLEAN:
+        return samples
+    if take == _SUNG:
+        start = random.integers(max(len(samples) - _SUNG_SOURCE_SECONDS * RATE, 0) + 1)
+        samples = sing(samples[start:][: _SUNG_SOURCE_SECONDS * RATE], random)
+    return degrade.apply(degrade.draw(random), samples) if len(samples) else samples
 
 
 def _join(pieces: list[tuple[Clip, Packed]]) -> Tape:
@@ -113,43 +95,88 @@ def _join(pieces: list[tuple[Clip, Packed]]) -> Tape:
     return Tape(energies, np.cumsum(lengths) - lengths, lengths, np.cumsum(chances / chances.sum()))
 
 
-def _attempt(*arguments: object) -> str | None:
-    try:
-        _extract(*arguments)  # type: ignore[arg-type]
-    except EdgeError as error:
-        return str(error)
-    return None
+@dataclass(frozen=True)
+class Studio:
+    """Makes each take of a clip once, and joins takes into tapes."""
 
+    front_end: FrontEnd
+    seed: int
+    cache: Path
+    jobs: int
 
-def load_tapes(
-    clips: Sequence[Clip], front_end: FrontEnd, variants: int, seed: int, cache: Path, jobs: int
-) -> list[Tape]:
-    """A tape for each class: the clean clips, then `variants` degraded copies of them."""
-    paths = {clip: _cache_paths(clip, front_end, variants, seed, cache) for clip in clips}
-    wanted = [clip for clip in clips if not all(path.exists() for path in paths[clip])]
-    if wanted:
-        Extractor(front_end)  # compiles the kernels once, not in every worker
-        work = (joblib.delayed(_attempt)(clip, front_end, seed, paths[clip]) for clip in wanted)
-        results = joblib.Parallel(min(jobs, len(wanted) // 50 + 1), return_as="generator")(work)
-        failures = list(filter(None, track(results, "Features", len(wanted), console=console)))
-        if failures:
-            for failure in failures[1:]:
-                console.print(failure)
-            raise EdgeError(failures[0])
+    def _path(self, clip: Clip, take: str) -> Path:
+        status = clip.path.stat()
+        spectrum = replace(
+            self.front_end, statistics=False, frames=16, floor=1, centres=(), gains=()
+        )
+        key = f"{CACHE_VERSION} {clip.path} {status.st_size} {status.st_mtime_ns} {spectrum}"
+        digest = hashlib.sha256(key.encode(errors="surrogateescape")).hexdigest()[:24]
+        name = take if take == _CLEAN else f"{self.seed}-{take}"
+        return self.cache / digest[:2] / f"{digest}-{name}.npz"
 
-    tapes = []
-    for label in CLASSES:
-        members = sorted((clip for clip in clips if clip.label == label), key=lambda c: c.group)
-        pieces: list[tuple[Clip, Packed]] = []
-        for variant in range(variants + 1):
-            for clip in members:
-                with np.load(paths[clip][variant]) as stored:
-                    pieces += [(clip, energies) for energies in stored.values()]
-                    if not stored and not variant:
-                        console.print(f"{clip.path}: left out, as it is silent or under 0.25 s")
-        if sum(len(energies) for _, energies in pieces) < front_end.frames:
-            raise EdgeError(
-                f"the {label} clips of one side of the split hold under a second of sound"
+    def _record(self, clip: Clip, paths: dict[str, Path]) -> str | None:
+        """Cache these takes, or return why the clip cannot be read."""
+        extractor, made = Extractor(self.front_end), {take: list[Packed]() for take in paths}
+        try:
+            for samples in extractor.read(clip.path, PIECE_SECONDS):
+                if len(samples) < RATE // 4 or samples.var() < _MIN_POWER:
+                    continue
+                # Seeded by the sound itself, so neither a file's place nor the order of work matters.
+                sound = hashlib.sha256(np.round(samples[::97] * 64).astype("i1")).digest()
+                for take, pieces in made.items():
+                    number = int(take) if take.isdecimal() else 0
+                    random = np.random.default_rng([self.seed, number, int.from_bytes(sound[:8])])
+                    if len(energies := extractor.band_energies(_perform(take, samples, random))):
+                        pieces.append(_levelled(energies, self.front_end))
+        except EdgeError as error:
+            return str(error)
+        for take, path in paths.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with replacing(path) as partial:
+                np.savez(partial, *filter(len, made[take]))
+        return None
+
+    def _record_missing(self, clips: Sequence[Clip], takes: Sequence[str]) -> None:
+        work = []
+        for clip in clips:
+            if paths := {t: path for t in takes if not (path := self._path(clip, t)).exists()}:
+                work.append(joblib.delayed(self._record)(clip, paths))
+        if work:
+            Extractor(self.front_end)  # compiles the kernels once, not in every worker
+            results = joblib.Parallel(min(self.jobs, len(work) // 50 + 1), return_as="generator")(
+                work
             )
-        tapes.append(_join(pieces))
-    return tapes
+            failures = list(filter(None, track(results, "Features", len(work), console=console)))
+            for failure in failures[:-1]:
+                warn(failure, "edge-train")
+            if failures:
+                raise EdgeError(failures[-1])
+
+    def _tape(self, clips: Iterable[Clip], takes: Sequence[str]) -> Tape | None:
+        """None if there is under a second of sound."""
+        pieces: list[tuple[Clip, Packed]] = []
+        for take, clip in product(takes, sorted(clips, key=lambda clip: clip.group)):
+            with np.load(self._path(clip, take)) as stored:
+                pieces += [(clip, energies) for energies in stored.values()]
+                if take == _CLEAN and not stored:
+                    warn(f"{clip.path}: left out, as it is silent or under 0.25 s", "edge-train")
+        enough = sum(len(energies) for _, energies in pieces) >= self.front_end.frames
+        return _join(pieces) if enough else None
+
+    def tapes(self, clips: Sequence[Clip], variants: int) -> list[Tape]:
+        """A tape for each class: the clean clips, then `variants` degraded copies of them."""
+        takes = [_CLEAN, *map(str, range(1, variants + 1))]
+        self._record_missing(clips, takes)
+        tapes = []
+        for label in CLASSES:
+            tape = self._tape((clip for clip in clips if clip.label == label), takes)
+            if tape is None:
+                raise EdgeError(f"the {label} on one side of the split is under a second of sound")
+            tapes.append(tape)
+        return tapes
+
+    def sung_tape(self, clips: Sequence[Clip]) -> Tape | None:
+        speech = [clip for clip in clips if clip.label == "speech"]
+        chosen = speech[:: len(speech) // _MAX_SUNG_CLIPS + 1]
+        self._record_missing(chosen, [_SUNG])
+        return self._tape(chosen, [_SUNG])

@@ -20,7 +20,7 @@ from train.networks import Classifier, as_input, from_description
 from train.presets import DEFAULT, PAPER
 from train.report import Confusion
 from train.scenes import Mixer
-from train.tapes import Tape, load_tapes
+from train.tapes import Studio, Tape
 
 _CALIBRATION_SECONDS = 1_000
 
@@ -29,14 +29,16 @@ _CALIBRATION_SECONDS = 1_000
 class Data:
     training: list[Clip]
     validation: list[Clip]
-    variants: int  # degraded copies of each training clip
+    variants: int  # degraded copies of each clip
     cache: Path
     jobs: int
 
-    def tapes(self, front_end: FrontEnd, seed: int) -> tuple[list[Tape], list[Tape]]:
-        return (
-            load_tapes(self.training, front_end, self.variants, seed, self.cache, self.jobs),
-            load_tapes(self.validation, front_end, 0, seed, self.cache, self.jobs),
+    def studio(self, front_end: FrontEnd, seed: int) -> Studio:
+        return Studio(front_end, seed, self.cache, self.jobs)
+
+    def tapes(self, studio: Studio) -> tuple[list[Tape], list[Tape]]:
+        return studio.tapes(self.training, self.variants), studio.tapes(
+            self.validation, self.variants
         )
 
 
@@ -46,7 +48,7 @@ def save(classifier: Classifier, calibration: Floats, path: Path) -> None:
 
 
 def train_paper(data: Data, recipe: fit_paper.Recipe, out: Path) -> Confusion:
-    training, validation = data.tapes(PAPER.front_end, recipe.seed)
+    training, validation = data.tapes(data.studio(PAPER.front_end, recipe.seed))
     random = np.random.default_rng(recipe.seed)
     front_end, examples = fit_paper.standardised(
         fit_paper.draw_examples(training, PAPER.front_end, random)
@@ -82,8 +84,9 @@ def train_default(
         require(bool(classifier.architecture.head), f"{start}: a paper model cannot be fine-tuned")
         recipe = replace(recipe, single_share=0.0)  # or the encoder would drift away from its head
     extractor = Extractor(classifier.architecture.front_end)
-    training, validation = data.tapes(extractor.front_end, recipe.seed)
-    mixer = Mixer(training, extractor)
+    studio = data.studio(extractor.front_end, recipe.seed)
+    training, validation = data.tapes(studio)
+    mixer = Mixer(training, extractor, studio.sung_tape(data.training))
     checkpoint = _checkpoint_path(training, classifier, recipe, data.cache)
     classifier = fit_default.fit(classifier, mixer, recipe, checkpoint)
     random = np.random.default_rng(recipe.seed)

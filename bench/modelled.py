@@ -1,0 +1,99 @@
+"""What a second of audio costs on a firmware target, without a board.
+
+qemu logs each instruction that the C example executes, and llvm-mca replays those inside
+`edge_push` on its model of an in-order core. That assumes perfect caches and branch prediction,
+so the cycles are modelled, never measured.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from bench.timing import seconds_of_audio
+from edge.errors import EdgeError
+from export.firmware import bundle
+
+RATE, CHANNELS = 48_000, 2
+_QEMU = {"x86_64": "qemu-x86_64", "aarch64": "qemu-aarch64", "armv7": "qemu-arm"}
+_CORES = {"aarch64": ("cortex-a53", "cortex-a55")}
+
+
+def _tool(name: str, package: str) -> str:
+    """LLVM's tools carry their version in their name on Debian."""
+    found = shutil.which(f"{name}-19") or shutil.which(name)
+    if found is None:
+        raise EdgeError(f"{name} is missing: install {package}")
+    return found
+
+
+def disassemble(binary: Path) -> tuple[dict[int, str], dict[str, int]]:
+    """The instruction at each address, and each symbol's address."""
+    command = [_tool("llvm-objdump", "llvm-19"), "--disassemble", "--no-show-raw-insn", str(binary)]
+    listing = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    instructions = {
+        int(address, 16): re.sub(r"0x[0-9a-f]+ <.*>", ".", text.split("//")[0]).strip()
+        for address, text in re.findall(r"(?m)^ +([0-9a-f]+): +\t(.*)$", listing)
+    }
+    symbols = {name: int(at, 16) for at, name in re.findall(r"(?m)^([0-9a-f]+) <(.*)>:$", listing)}
+    return instructions, symbols
+
+
+def trace_pushes(binary: Path, target: str, entry: int, chunk_frames: int) -> list[list[int]]:
+    """The addresses that each call of `edge_push` executes, over one second of audio."""
+    log = binary.with_name("trace.log")
+    command = [_tool(_QEMU[target], "qemu-user"), "-d", "exec,nochain", "-D", str(log), str(binary)]
+    subprocess.run(
+        [*command, str(RATE), str(CHANNELS), str(chunk_frames)],
+        input=seconds_of_audio(RATE, CHANNELS)[0].tobytes(),
+        env=os.environ | {"QEMU_SINGLESTEP": "1", "QEMU_ONE_INSN_PER_TB": "1"},  # old and new name
+        capture_output=True,
+        check=True,
+    )
+    calls: list[list[int]] = []
+    inside = False
+    with log.open() as lines:
+        for line in lines:  # Trace 0: host address [flags/address/flags/flags] symbol
+            address = int(line.split("/")[1], 16)
+            if address == entry:
+                calls.append([])
+            inside = address == entry or (inside and not line.endswith(" main\n"))
+            if inside:
+                calls[-1].append(address)
+    return calls
+
+
+def modelled_cycles(trace: list[int], instructions: dict[int, str], core: str) -> int:
+    command = [_tool("llvm-mca", "llvm-19"), "-mtriple=aarch64", f"-mcpu={core}", "-iterations=1"]
+    report = subprocess.run(
+        [*command, "-all-views=false", "-summary-view"],
+        input="\n".join(instructions[address] for address in trace) + "\n",
+        capture_output=True,
+        text=True,
+        check=True,
+    ).stdout
+    return int(re.findall(r"Total Cycles: +(\d+)", report)[0])
+
+
+def cost_on(target: str, model: str) -> Iterator[dict[str, Any]]:
+    with tempfile.TemporaryDirectory() as folder:
+        bundle.build(model, target, Path(folder))
+        binary = Path(folder) / "edge-listen"
+        instructions, symbols = disassemble(binary)
+        whole, chunked = (
+            trace_pushes(binary, target, symbols["edge_push"], frames)
+            for frames in (RATE, RATE // 100)
+        )
+    traces = {"a second in one call": whole[0], "the worst 10 ms call": max(chunked, key=len)}
+    for work, trace in traces.items():
+        cycles = {
+            f"modelled_{core.replace('-', '_')}_cycles": modelled_cycles(trace, instructions, core)
+            for core in _CORES.get(target, ())
+        }
+        yield {"model": model, "target": target, "work": work, "instructions": len(trace), **cycles}

@@ -1,0 +1,46 @@
+"""The `edge-export` command."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Sequence
+from pathlib import Path
+
+from edge.command import new_parser, run
+from edge.targets import FIRMWARE_TARGETS
+
+
+def _export(options: argparse.Namespace) -> None:
+    from export.exporting import export
+
+    export(
+        options.model, options.out, options.int8, options.target, options.calibrate, options.presets
+    )
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = new_parser(
+        "edge-export", "Writes a model as ONNX and TFLite files, or as a firmware bundle."
+    )
+    add = parser.add_argument
+    add(
+        "model",
+        nargs="?",
+        default="default",
+        metavar="MODEL",
+        help="default, paper or an .edge file",
+    )
+    add("--int8", action="store_true", help="fully integer files; float without it")
+    add("--out", type=Path, default=Path("exported"), metavar="DIR", help="(%(default)s)")
+    add("--target", choices=FIRMWARE_TARGETS, help="build the firmware bundle for this processor")
+    add("--presets", type=Path, metavar="FILE.toml", help="the equaliser presets of the bundle")
+    add(
+        "--calibrate",
+        nargs="+",
+        type=Path,
+        default=[],
+        metavar="AUDIO",
+        help="take the int8 ranges from these files or folders, not from the model",
+    )
+    parser.set_defaults(action=_export)
+    return run(parser, arguments, extra="export")

@@ -1,0 +1,1 @@
+"""The firmware bundle: a CMake project around the kernels, compiled for one target."""

@@ -1,0 +1,5 @@
+set(CMAKE_SYSTEM_PROCESSOR arm)
+set(EDGE_TRIPLE arm-linux-gnueabihf)
+set(EDGE_PACKAGES "gcc-arm-linux-gnueabihf and libc6-dev-armhf-cross")
+set(EDGE_QEMU_OPTIONS -cpu cortex-a7)
+include(${CMAKE_CURRENT_LIST_DIR}/debian.cmake)

@@ -1,0 +1,86 @@
+"""Runs the same audio through two models, and says how far they agree."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from edge.decision import Decision
+from edge.description import Description, Network
+from edge.model import Model, place
+from edge.program import pack
+from export.float_network import Floats, float_network, forward
+
+Part = Callable[[Floats], Floats]
+MIN_AGREEMENT_PERCENT = 99.0
+MAX_MEAN_SCORE_ERROR = 0.01
+
+
+@dataclass(frozen=True)
+class Parity:
+    agreement_percent: float  # of the labels of seconds with sound
+    mean_score_error: float
+    worst_score_error: float
+    seconds: int
+
+    @classmethod
+    def between(cls, found: Sequence[Decision], expected: Sequence[Decision]) -> Parity:
+        pairs = [
+            (a, b)
+            for a, b in zip(found, expected, strict=True)
+            if {a.label, b.label} != {"silence"}
+        ]
+        errors = np.array(
+            [abs(a.scores[name] - b.scores[name]) for a, b in pairs for name in b.scores]
+        )
+        agreement = 100 * sum(a.label == b.label for a, b in pairs) / len(pairs)
+        return cls(agreement, float(errors.mean()), float(errors.max()), len(pairs))
+
+    @property
+    def holds(self) -> bool:
+        return (
+            self.agreement_percent >= MIN_AGREEMENT_PERCENT
+            and self.mean_score_error <= MAX_MEAN_SCORE_ERROR
+        )
+
+    def __str__(self) -> str:
+        return (
+            f"the same label on {self.agreement_percent:.1f} % of {self.seconds} seconds, "
+            f"scores within {self.worst_score_error:.3f}"
+        )
+
+
+class FloatRunner:
+    """A float encoder and head as a stream's engine. Both map [1, band, time, channel] arrays."""
+
+    def __init__(self, network: Network, encoder: Part, head: Part) -> None:
+        self._encoder, self._head = encoder, head
+        self._input_shape, self._history_shape = network.input.shape, network.history.shape
+
+    def empty_history(self) -> Floats:
+        return np.zeros((1, *self._history_shape), np.float32)
+
+    def step(self, features: Floats | None, history: Any, scores: Floats) -> Any:
+        history = np.roll(history, -1, axis=2)
+        history[:, :, -1] = 0
+        if features is not None:
+            history[:, :, -1] = self._encoder(features.reshape(1, *self._input_shape))[:, :, 0]
+            scores[:] = self._head(history).ravel()
+        return history
+
+
+def float_model(description: Description, engine: str, encoder: Part, head: Part) -> Model:
+    network = description.network
+    program = pack(description.settings.front_end, network.output.shape[2])
+    return Model("float", place(program), engine, FloatRunner(network, encoder, head))
+
+
+def float_reference(description: Description) -> Model:
+    """The float network in NumPy."""
+    floats = float_network(description.network)
+    encoder, head = (partial(forward, layers) for layers in (floats.encoder, floats.head))
+    return float_model(description, "NumPy", encoder, head)

@@ -1,0 +1,55 @@
+"""Audio to check and time with when the user gives none, and the features of any audio."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+
+import edge
+from edge.decode import open_audio, reading
+from edge.description import FrontEnd
+from edge.model import place
+from edge.program import pack
+from edge.stages import Stages
+from export.float_network import Floats
+
+DEMO_CLIP = Path(edge.__file__).with_name("demo.opus")
+RATE = 48_000  # of the demo clip
+
+
+def demo_samples() -> Floats:
+    with open_audio(DEMO_CLIP) as audio:
+        return np.concatenate(list(audio.chunks()))[:, 0]
+
+
+def probe_samples() -> Floats:
+    """Five minutes: the demo clip at several speeds and levels, some of it mixed with itself."""
+    clip, takes = demo_samples(), []
+    for take, speed in enumerate(np.geomspace(0.8, 1.25, 9)):
+        played = np.interp(np.arange(0, len(clip) - 1, speed), np.arange(len(clip)), clip)
+        takes.append((played + 0.4 * (take % 2) * np.roll(played, take * 3 * RATE)) / (1 + take))
+    return np.concatenate(takes, dtype=np.float32)
+
+
+def features_of(front_end: FrontEnd, paths: Iterable[Path], limit: int) -> Floats:
+    """Up to `limit` of the seconds that have sound, sampled evenly, as [second, band, time, channel]."""
+    program, kept, random, seen = (
+        place(pack(front_end)),
+        list[Floats](),
+        np.random.default_rng(0),
+        0,
+    )
+    for path in paths:
+        with reading(path), open_audio(path) as audio:
+            stages = Stages(program, audio.sample_rate, audio.channels, layout=audio.layout)
+            for chunk in audio.chunks():
+                for _ in stages.seconds(chunk):
+                    if (features := stages.compute_features()) is not None:
+                        seen += 1
+                        kept.append(features.copy())
+                        if len(kept) > limit:  # reservoir sampling, keeping the order
+                            del kept[min(int(random.integers(seen)), limit)]
+                    stages.decide()
+    return np.array(kept, np.float32).reshape(-1, *front_end.shape)
