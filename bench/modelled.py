@@ -12,7 +12,9 @@ import re
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +24,7 @@ from export.firmware import bundle
 
 RATE, CHANNELS = 48_000, 2
 _QEMU = {"x86_64": "qemu-x86_64", "aarch64": "qemu-aarch64", "armv7": "qemu-arm"}
+_CONTEXT = 48  # instructions
 _CORES = {"aarch64": ("cortex-a53", "cortex-a55")}
 
 
@@ -69,16 +72,34 @@ def trace_pushes(binary: Path, target: str, entry: int, chunk_frames: int) -> li
     return calls
 
 
-def modelled_cycles(trace: list[int], instructions: dict[int, str], core: str) -> int:
+def replay(traces: Sequence[Sequence[int]], instructions: dict[int, str], core: str) -> list[int]:
+    """llvm-mca's cycles for each run of addresses, each from an empty pipeline."""
+    regions = ("\n".join(instructions[address] for address in trace) for trace in traces)
     command = [_tool("llvm-mca", "llvm-19"), "-mtriple=aarch64", f"-mcpu={core}", "-iterations=1"]
     report = subprocess.run(
         [*command, "-all-views=false", "-summary-view"],
-        input="\n".join(instructions[address] for address in trace) + "\n",
+        input="".join(f"# LLVM-MCA-BEGIN\n{region}\n# LLVM-MCA-END\n" for region in regions),
         capture_output=True,
         text=True,
         check=True,
     ).stdout
-    return int(re.findall(r"Total Cycles: +(\d+)", report)[0])
+    return list(map(int, re.findall(r"Total Cycles: +(\d+)", report)))
+
+
+def modelled_cycles(trace: list[int], instructions: dict[int, str], core: str) -> int:
+    """Replays each distinct stretch between taken branches once, behind what ran before it.
+
+    An in-order core forgets the past within a few dozen instructions, so this gives the figure of
+    a whole replay in a small part of its time.
+    """
+    cuts = [0, *(at for at in range(1, len(trace)) if trace[at] != trace[at - 1] + 4), len(trace)]
+    stretches = Counter(
+        (tuple(trace[max(start - _CONTEXT, 0) : start]), tuple(trace[start:end]))
+        for start, end in pairwise(cuts)
+    )
+    with_past = replay([past + stretch for past, stretch in stretches], instructions, core)
+    pasts = [0, *replay([past for past, _ in stretches if past], instructions, core)]
+    return sum(n * (a - b) for n, a, b in zip(stretches.values(), with_past, pasts, strict=True))
 
 
 def cost_on(target: str, model: str) -> Iterator[dict[str, Any]]:

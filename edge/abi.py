@@ -79,7 +79,7 @@ class Layer(Structure):
     _fields_ = (
         ("zero", c_float),
         ("lowest", c_float),
-        *_integers("kind positions channels rows row_bytes steps"),
+        *_integers("kind positions channels steps step_offsets"),
         *_integers("patches weights bias weight_sums multipliers sigmoid"),
     )
 
@@ -94,8 +94,10 @@ class State(Structure):
         ("flipped_energy", c_float),
         *_integers("sample_rate channels left right halvings window_length fft_size"),
         *_integers("second position staged filled heard mode has_mode"),
-        *_integers("staging mix_weights mono phases samples"),
-        *_integers("window twiddles frame_starts bins bin_order edge_bins spectrum energies"),
+        *_integers("staging mix_weights mono halving_history samples"),
+        *_integers(
+            "window twiddles frame_starts bins bin_order edge_bins spectrum powers energies"
+        ),
         *_integers("features activations history sums outputs evidence"),
     )
 

@@ -17,6 +17,12 @@ import llvmlite.binding as llvm
 from edge import abi
 from edge.targets import TARGET_VARIABLE, Target, find_target
 
+_LLVM_OPTIONS = (
+    "--disable-loop-idiom-all",  # it would turn loops into calls to memset
+    "--unroll-runtime=false",  # hot loops are already wide, and often run only a few times
+    "--lower-interleaved-accesses=false",  # small ARM cores run ld2 slower than a load and unzip
+)
+
 
 def _c_wrapper(name: str, kernel_name: str, argument_types: list[str]) -> str:
     """A C function around Numba's calling convention, whose status is always success here.
@@ -84,7 +90,8 @@ def compile_object(target_name: str) -> bytes:
     for function in module.functions:
         function.add_function_attribute("nounwind")
 
-    llvm.set_option("", "--disable-loop-idiom-all")  # it would turn loops into calls to memset
+    for option in _LLVM_OPTIONS:
+        llvm.set_option("", option)
     tuning = llvm.create_pipeline_tuning_options(speed_level=3)
     builder = llvm.create_pass_builder(machine, tuning)
     builder.getModulePassManager().run(module, builder)

@@ -37,14 +37,11 @@ class Decision:
 
 
 def read_decisions(results: memoryview, count: int) -> list[Decision]:
-    rows = RESULT.iter_unpack(results[: count * RESULT.size])
-    return [
-        Decision(
-            start,
-            end,
-            LABELS[label],
-            {"speech": speech, "music": music, "effect": effect},
-            LABELS[mode],
+    decisions = []
+    for index in range(count):
+        start, end, label, mode, speech, music, effect = RESULT.unpack_from(
+            results, index * RESULT.size
         )
-        for start, end, label, mode, speech, music, effect in rows
-    ]
+        scores = {"speech": speech, "music": music, "effect": effect}
+        decisions.append(Decision(start, end, LABELS[label], scores, LABELS[mode]))
+    return decisions

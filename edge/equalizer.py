@@ -89,7 +89,9 @@ class Equalizer:
                 kernels.edge_equalize(
                     self._memory, source, destination, count, sample_format, chosen
                 )
-                for decision in self._stream._push_memory(source, count, sample_format):
+                for decision in self._stream._push_memory(
+                    ctypes.c_void_p(source), count, sample_format
+                ):
                     if decision.label != "silence":
                         self._heard = abi.CLASSES.index(decision.mode)
                 self._position = (self._position + count) % self._sample_rate

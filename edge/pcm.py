@@ -52,7 +52,7 @@ def checked_format(sample_rate: int, channels: int) -> tuple[int, int]:
 class FrameReader:
     """Reads pushed chunks for one stream, keeping the bytes of a frame that was cut in two."""
 
-    __slots__ = ("_channels", "_code", "frame_bytes", "remainder")
+    __slots__ = ("_channels", "_code", "_frame_shapes", "frame_bytes", "remainder")
 
     def __init__(self, channels: int, sample_format: str) -> None:
         name = sample_format.lower().replace("_le", "le").replace("float", "f32")  # ALSA's spelling
@@ -60,6 +60,7 @@ class FrameReader:
             raise unknown_name("sample format", sample_format, abi.SAMPLE_FORMATS)
         self._channels, self._code = channels, abi.FORMAT_CODES[name]
         self.frame_bytes = channels * abi.SAMPLE_FORMATS[name][0]
+        self._frame_shapes = ((1,), ()) if channels == 1 else ((channels,),)
         self.remainder = b""
 
     def read(self, pcm: Pcm) -> tuple[Any, int, int, bytes]:
@@ -71,23 +72,25 @@ class FrameReader:
         code = _ARRAY_FORMATS.get(view.format)
         if code is None:
             return self._read_other(pcm, view)
-        shape = view.shape or ()
-        if shape[1:] != (self._channels,) and (len(shape) != 1 or self._channels != 1):
-            shape = self._frames_first(shape)
+        shape: Any = view.shape
+        if shape[1:] not in self._frame_shapes or not shape:
+            self._check_shape(shape)
         if self.remainder:
             raise EdgeError("the bytes pushed before this array ended in the middle of a frame")
         if shape[0] > _MAX_FRAMES:
             raise EdgeError(f"one push takes {_MAX_FRAMES} frames at most")
-        direct = view.c_contiguous and not view.readonly
-        return _window_on(view) if direct else view.tobytes(), shape[0], code, b""
+        try:
+            return _window_on(view), shape[0], code, b""
+        except TypeError:  # ctypes points only into writable, contiguous memory
+            return view.tobytes(), shape[0], code, b""
 
-    def _frames_first(self, shape: tuple[int, ...]) -> tuple[int, ...]:
-        if shape == (0,):
-            return shape
-        swapped = len(shape) == 2 and shape[0] == self._channels
-        hint = "; this one has channels first, so transpose it" if swapped else ""
-        expected = f"[frames, {self._channels}]"
-        raise EdgeError(f"the array must be {expected}, not {list(shape)}{hint}")
+    def _check_shape(self, shape: tuple[int, ...]) -> None:
+        if shape != (0,):
+            swapped = len(shape) == 2 and shape[0] == self._channels
+            hint = "; this one has channels first, so transpose it" if swapped else ""
+            raise EdgeError(
+                f"the array must be [frames, {self._channels}], not {list(shape)}{hint}"
+            )
 
     def _read_other(self, pcm: Pcm, view: memoryview) -> tuple[Any, int, int, bytes]:
         if view.format == "d" and hasattr(pcm, "astype"):  # NumPy's and soundfile's default

@@ -73,11 +73,14 @@ def _pack_layer(
         return packed
 
     packed.kind, packed.zero = abi.CONVOLUTION, layer.sums.zero
-    packed.rows, packed.row_bytes = layer.kernel[0], source.shape[1] * stored_inputs
+    row_bytes = source.shape[1] * stored_inputs
     run = _round_up(layer.kernel[1] * stored_inputs, STEP_INPUTS)
-    packed.steps = run // STEP_INPUTS
+    steps = [
+        row * row_bytes + at for row in range(layer.kernel[0]) for at in range(0, run, STEP_INPUTS)
+    ]
+    packed.steps, packed.step_offsets = len(steps), _append(block, array("i", steps))
     patches = [
-        band * layer.stride[0] * packed.row_bytes + time * layer.stride[1] * stored_inputs
+        band * layer.stride[0] * row_bytes + time * layer.stride[1] * stored_inputs
         for band in range(result.shape[0])
         for time in range(result.shape[1])
     ]

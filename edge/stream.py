@@ -14,7 +14,7 @@ from edge.pcm import FrameReader, checked_format, kernel_error
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Callable, Sequence
     from typing import Any
 
     from edge.pcm import Pcm
@@ -49,9 +49,11 @@ class Stream:
         )
         if status < 0:
             raise kernel_error(status)
+        self._push: Callable[..., int]
         self._results = (abi.Result * _SPARE_RESULTS)()
         self._results_view = memoryview(self._results).cast("B")
-        self._push = kernels.edge_push
+        # Without argument types ctypes converts nothing, which saves a third of a small push.
+        self._push = ctypes.cast(kernels.edge_push, ctypes.CFUNCTYPE(ctypes.c_int))
         self._lock = allocate_lock()  # two threads inside one state could write past its buffers
         self._ended = False
 
@@ -75,15 +77,18 @@ class Stream:
             return decisions
 
     def _push_memory(self, data: Any, frames: int, sample_format: int) -> list[Decision]:
+        """`data` is bytes or a ctypes object, never a bare address."""
         results, view, capacity = self._results, self._results_view, _SPARE_RESULTS
         if frames >= _SPARE_RESULTS * self._sample_rate:
             capacity = frames // self._sample_rate + 1
             view = memoryview(bytearray(capacity * RESULT.size))
             results = (abi.Result * capacity).from_buffer(view)
-        count = self._push(self._address, data, frames, sample_format, results, capacity)
+        count = self._push(self._memory, data, frames, sample_format, results, capacity)
+        if count == 0:
+            return []
         if count < 0:
             raise kernel_error(count)
-        return read_decisions(view, count) if count else []
+        return read_decisions(view, count)
 
     def flush(self) -> list[Decision]:
         """End the stream. A last part of half a second or more gets a decision; less gets none."""

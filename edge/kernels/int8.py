@@ -7,6 +7,7 @@ inputs at each position, and 128 bytes of weights laid out as [2 halves, 16 outp
 from __future__ import annotations
 
 from collections.abc import Callable
+from itertools import product
 from typing import Any
 
 import llvmlite.binding as llvm
@@ -35,7 +36,7 @@ from edge.kernels.vector import (
 # an outside function, which `edge.compiler` renames.
 FOREIGN_PREFIX = "foreign."
 INT16 = ir.IntType(16)
-HALF_BYTES = 4 * BLOCK_LANES
+_HALVES = (0, 4 * BLOCK_LANES)  # their offsets in a step's weights
 
 
 def _foreign(builder: Any, name: str, result: Any, *values: Any) -> Any:
@@ -84,19 +85,20 @@ elif TARGET.has("avx2"):
     _step, _OUTPUTS, _LANES, TILE_POSITIONS, TILE_CHANNELS = _step_sse, 4, 8, 4, 8
 elif TARGET.triple.startswith("x86"):
     _step, _OUTPUTS, _LANES, TILE_POSITIONS, TILE_CHANNELS = _step_sse, 2, 4, 4, 4
+elif TARGET.triple.startswith("armv7"):
+    _step, _OUTPUTS, _LANES, TILE_POSITIONS, TILE_CHANNELS = _step_neon, 2, 4, 2, 8
 else:
-    _step, _OUTPUTS, _LANES, TILE_CHANNELS = _step_neon, 2, 4, 8
-    TILE_POSITIONS = 2 if TARGET.triple.startswith("armv7") else 4
+    _step, _OUTPUTS, _LANES, TILE_POSITIONS, TILE_CHANNELS = _step_neon, 2, 4, 3, 8
 
 # VNNI wants one side unsigned, so there activations are stored with this added.
 STORED_OFFSET = 128 if _step is _step_vnni else 0
-_REGISTERS = TILE_CHANNELS // _OUTPUTS
+_LOAD_BYTES = max(4 * _OUTPUTS, 16)  # half a register is no cheaper to load or to hold
 
 
-def tile_instructions(positions: int) -> tuple[Callable[..., Any], ...]:
+def tile_instructions(positions: int, channels: int) -> tuple[Callable[..., Any], ...]:
     """Functions that start a tile, add one step to it, and store it as [position, 16]."""
     register = VectorType(_LANES, INT32)
-    tile = types.UniTuple(register, positions * _REGISTERS)
+    tile = types.UniTuple(register, positions * channels // _OUTPUTS)
 
     @instruction(tile)
     def empty(builder: Any) -> Any:
@@ -104,24 +106,36 @@ def tile_instructions(positions: int) -> tuple[Callable[..., Any], ...]:
 
     @instruction(tile)
     def add_step(builder: Any, sums: Any, weights: Any, inputs: Any, patches: Any) -> Any:
-        def four_inputs(at: Any) -> Any:
-            word = builder.load(builder.bitcast(at, INT32.as_pointer()), align=1)
-            repeated = repeat(builder, word, _OUTPUTS)
-            return builder.bitcast(repeated, ir.VectorType(INT8, 4 * _OUTPUTS))
+        def four_inputs(patch: Any, half: int) -> Any:
+            if _step is _step_neon:  # x86 repeats a word as it loads it; ARM is quicker apart
+                source, lane = read(builder, patch, 2, INT32, align=1), half
+            else:
+                source, lane = (
+                    read(builder, advance(builder, patch, 4 * half), 1, INT32, align=1),
+                    0,
+                )
+            words = shuffle(builder, source, [lane] * (_LOAD_BYTES // 4))
+            return builder.bitcast(words, ir.VectorType(INT8, _LOAD_BYTES))
 
-        def weights_at(offset: int) -> Any:
-            return read(builder, advance(builder, weights, offset), 4 * _OUTPUTS, INT8)
-
+        loads = range(0, 4 * channels, _LOAD_BYTES)
         columns = [
-            [weights_at(half * HALF_BYTES + index * 4 * _OUTPUTS) for half in (0, 1)]
-            for index in range(_REGISTERS)
+            [
+                read(builder, advance(builder, weights, half + at), _LOAD_BYTES, INT8)
+                for half in _HALVES
+            ]
+            for at in loads
         ]
+        parts = [range(at, at + 4 * _OUTPUTS) for at in range(0, _LOAD_BYTES, 4 * _OUTPUTS)]
         before, after = iter(cgutils.unpack_tuple(builder, sums)), []
         for position in range(positions):
             patch = advance(builder, inputs, builder.load(advance(builder, patches, position)))
-            values = [four_inputs(advance(builder, patch, 4 * half)) for half in (0, 1)]
-            for column in columns:
-                after.append(_step(builder, next(before), list(zip(values, column, strict=True))))
+            values = [four_inputs(patch, half) for half in (0, 1)]
+            for column, part in product(columns, parts):
+                halves = [
+                    (shuffle(builder, value, part), shuffle(builder, weight, part))
+                    for value, weight in zip(values, column, strict=True)
+                ]
+                after.append(_step(builder, next(before), halves))
         return cgutils.pack_array(builder, after)
 
     @instruction(types.none)
@@ -132,25 +146,28 @@ def tile_instructions(positions: int) -> tuple[Callable[..., Any], ...]:
             joined = (shuffle(builder, low, range(2 * _LANES), high) for low, high in pairs)
             registers = [_add_neighbours(builder, pair) for pair in joined]
         for index, value in enumerate(registers):
-            position, channel = divmod(index * _LANES, TILE_CHANNELS)
+            position, channel = divmod(index * _LANES, channels)
             write(builder, advance(builder, out, position * BLOCK_LANES + channel), value)
 
     return empty, add_step, store_tile
 
 
+@instruction(VectorType(BLOCK_LANES, INT32))
+def load_bias(builder: Any, bias: Any, weight_sums: Any) -> Any:
+    """A block of biases, less what `STORED_OFFSET` adds to the sums."""
+    bias, weight_sums = (read(builder, at, BLOCK_LANES, INT32) for at in (bias, weight_sums))
+    return builder.sub(bias, builder.mul(weight_sums, constant(bias, STORED_OFFSET)))
+
+
 @instruction(BLOCK)
-def biased_sums(builder: Any, sums: Any, bias: Any, weight_sums: Any) -> Any:
-    """A block of sums with their bias, less what `STORED_OFFSET` added, as floats."""
-    sums, bias, weight_sums = (
-        read(builder, at, BLOCK_LANES, INT32) for at in (sums, bias, weight_sums)
-    )
-    bias = builder.sub(bias, builder.mul(weight_sums, constant(bias, STORED_OFFSET)))
-    return builder.sitofp(builder.add(sums, bias), BLOCK.ir_type)
+def biased_sums(builder: Any, sums: Any, bias: Any) -> Any:
+    return builder.sitofp(builder.add(read(builder, sums, BLOCK_LANES, INT32), bias), BLOCK.ir_type)
 
 
 @instruction(types.none)
 def store_quantised(builder: Any, out: Any, block: Any, zero: Any, lowest: Any) -> None:
     """Store round(block) + zero, held between `lowest` and 127. Halves round to even."""
+    shift = builder.add(builder.fptosi(zero, INT8), INT8(-STORED_OFFSET))
     zero, lowest = repeat(builder, zero, BLOCK_LANES), repeat(builder, lowest, BLOCK_LANES)
     limits = {">": builder.fsub(lowest, zero), "<": builder.fsub(constant(zero, 127.0), zero)}
     for comparison, limit in limits.items():
@@ -158,10 +175,8 @@ def store_quantised(builder: Any, out: Any, block: Any, zero: Any, lowest: Any) 
         block = builder.select(inside, block, limit, flags=["nnan", "nsz"])
     # Adding 1.5 · 2^23 leaves the rounded value in the low bits; 32-bit NEON can only truncate.
     rounded = builder.fadd(block, constant(block, 1.5 * 2**23))
-    integers = retyped(block, INT32)
-    shift = builder.fptosi(builder.fadd(zero, constant(zero, float(STORED_OFFSET))), integers)
-    value = builder.add(builder.bitcast(rounded, integers), shift)
-    write(builder, out, builder.trunc(value, retyped(block, INT8)))
+    low_bytes = builder.trunc(builder.bitcast(rounded, retyped(block, INT32)), retyped(block, INT8))
+    write(builder, out, builder.add(low_bytes, repeat(builder, shift, BLOCK_LANES)))
 
 
 @instruction(BLOCK)

@@ -14,6 +14,7 @@ from edge.kernels.int8 import (
     TILE_CHANNELS,
     TILE_POSITIONS,
     biased_sums,
+    load_bias,
     load_quantised,
     store_quantised,
     tile_instructions,
@@ -32,11 +33,12 @@ from edge.kernels.memory import (
 from edge.kernels.vector import load_block, splat_block
 
 LAYER_BYTES = ctypes.sizeof(abi.Layer)
+STEP_WEIGHTS = STEP_INPUTS * BLOCK_LANES
 SUM_INTEGERS = TILE_POSITIONS * BLOCK_LANES
 
 
-def _tile_kernel(positions: int) -> Callable[..., None]:
-    empty, add_step, store_tile = tile_instructions(positions)
+def _tile_kernel(positions: int, tile_channels: int) -> Callable[..., None]:
+    empty, add_step, store_tile = tile_instructions(positions, tile_channels)
 
     @kernel
     def convolve_tile(
@@ -44,29 +46,31 @@ def _tile_kernel(positions: int) -> Callable[..., None]:
     ) -> None:
         """All output channels at `positions` positions from `first`."""
         patches = integers_at(program, layer.patches) + first
-        channels, rows, run = layer.channels, layer.rows, layer.steps * STEP_INPUTS
+        step_offsets = integers_at(program, layer.step_offsets)
+        channels, steps = layer.channels, layer.steps
         zero, lowest = layer.zero, layer.lowest
         for block in range(0, channels, BLOCK_LANES):
-            for part in range(0, BLOCK_LANES, TILE_CHANNELS):
-                weights = bytes_at(program, layer.weights) + (block * rows * run + 4 * part)
+            for part in range(0, BLOCK_LANES, tile_channels):
+                weights = bytes_at(program, layer.weights) + (
+                    block * steps * STEP_INPUTS + 4 * part
+                )
                 tile = empty()
-                for row in range(rows):
-                    at = inputs + row * layer.row_bytes
-                    for _ in range(layer.steps):
-                        tile = add_step(tile, weights, at, patches)
-                        weights, at = weights + STEP_INPUTS * BLOCK_LANES, at + STEP_INPUTS
+                for step in range(steps):
+                    at = inputs + step_offsets[step]
+                    tile = add_step(tile, weights + step * STEP_WEIGHTS, at, patches)
                 store_tile(sums + part, tile)
-            bias = integers_at(program, layer.bias) + block
             weight_sums = integers_at(program, layer.weight_sums) + block
+            bias = load_bias(integers_at(program, layer.bias) + block, weight_sums)
             multipliers = load_block(floats_at(program, layer.multipliers) + block)
             for position in range(positions):
-                value = biased_sums(sums + position * BLOCK_LANES, bias, weight_sums) * multipliers
+                value = biased_sums(sums + position * BLOCK_LANES, bias) * multipliers
                 store_quantised(out + ((first + position) * channels + block), value, zero, lowest)
 
     return convolve_tile
 
 
-_convolve_many, _convolve_one = _tile_kernel(TILE_POSITIONS), _tile_kernel(1)
+_convolve_many = _tile_kernel(TILE_POSITIONS, TILE_CHANNELS)
+_convolve_one = _tile_kernel(1, min(2 * TILE_CHANNELS, BLOCK_LANES))
 
 
 @kernel
@@ -76,10 +80,12 @@ def _signed(stored: int) -> np.int8:
 
 @kernel
 def _convolve(program: Record, layer: Record, inputs: Pointer, out: Pointer, sums: Pointer) -> None:
-    for first in range(0, layer.positions - TILE_POSITIONS + 1, TILE_POSITIONS):
+    first = 0
+    while first + TILE_POSITIONS <= layer.positions:
         _convolve_many(program, layer, inputs, out, first, sums)
-    for first in range(layer.positions & -TILE_POSITIONS, layer.positions):
-        _convolve_one(program, layer, inputs, out, first, sums)
+        first += TILE_POSITIONS
+    for position in range(first, layer.positions):
+        _convolve_one(program, layer, inputs, out, position, sums)
     if layer.sigmoid:
         table = bytes_at(program, layer.sigmoid) + 128
         for index in range(layer.positions * layer.channels):

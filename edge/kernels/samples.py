@@ -16,6 +16,8 @@ from edge.kernels.memory import Pointer, Record, floats_at, instruction, kernel
 from edge.kernels.pcm import to_floats
 from edge.kernels.vector import (
     BLOCK,
+    VectorType,
+    constant,
     load_block,
     load_even_and_odd,
     read,
@@ -25,7 +27,7 @@ from edge.kernels.vector import (
 
 BLOCK_FRAMES = 512
 HALVING_RATE = 44_100
-PHASE_FLOATS = BLOCK_LANES + BLOCK_FRAMES // 2  # history, then one block's even or odd samples
+HISTORY_FLOATS = 2 * BLOCK_LANES  # that each halving keeps
 
 # One side of a 23-tap equiripple half-band filter. At 44.1 kHz it is flat to 7 kHz, and stops all
 # that would fold below 7 kHz by 75 dB.
@@ -58,7 +60,7 @@ def prepare_downmix(state: Record, roles: Pointer, has_roles: bool) -> None:
             state.left = channel
         elif role == abi.RIGHT:
             state.right = channel
-        weight = _ROLE_WEIGHTS[role] if state.channels > 1 else 1.0
+        weight = _ROLE_WEIGHTS[role]
         for frame in range(BLOCK_LANES):
             weights[frame * state.channels + channel] = weight
 
@@ -83,10 +85,12 @@ def _follow_polarity(state: Record, staging: Pointer, weights: Pointer) -> None:
 
 
 def _mixer(channels: int) -> Callable[[Pointer, Pointer, Pointer, int], None]:
+    @instruction(VectorType(BLOCK_LANES * channels))
+    def load_frames(builder: Any, frames: Any) -> Any:
+        return read(builder, frames, BLOCK_LANES * channels)
+
     @instruction(BLOCK)
-    def mix_frames(builder: Any, frames: Any, weights: Any) -> Any:
-        lanes = BLOCK_LANES * channels
-        mixed = builder.fmul(read(builder, frames, lanes), read(builder, weights, lanes))
+    def sum_channels(builder: Any, mixed: Any) -> Any:
         while (lanes := mixed.type.count) > BLOCK_LANES:  # add neighbours, two or three at a time
             group = 2 if lanes // BLOCK_LANES % 2 == 0 else 3
             parts = [shuffle(builder, mixed, range(at, lanes, group)) for at in range(group)]
@@ -97,13 +101,14 @@ def _mixer(channels: int) -> Callable[[Pointer, Pointer, Pointer, int], None]:
 
     @kernel
     def mix(out: Pointer, staging: Pointer, weights: Pointer, count: int) -> None:
+        gains = load_frames(weights)
         for frame in range(0, count, BLOCK_LANES):
-            store(out + frame, mix_frames(staging + frame * channels, weights))
+            store(out + frame, sum_channels(load_frames(staging + frame * channels) * gains))
 
     return mix
 
 
-_mix_mono, _mix_stereo, _mix_five_one, _mix_seven_one = map(_mixer, (1, 2, 6, 8))
+_mix_stereo, _mix_five_one, _mix_seven_one = map(_mixer, (2, 6, 8))
 
 
 @kernel
@@ -112,9 +117,7 @@ def _downmix(state: Record, out: Pointer) -> None:
     channels, count = state.channels, state.staged
     if state.left >= 0 and state.right >= 0:
         _follow_polarity(state, staging, weights)
-    if channels == 1:
-        _mix_mono(out, staging, weights, count)
-    elif channels == 2:
+    if channels == 2:
         _mix_stereo(out, staging, weights, count)
     elif channels == 6:
         _mix_five_one(out, staging, weights, count)
@@ -128,37 +131,67 @@ def _downmix(state: Record, out: Pointer) -> None:
             out[frame] = mixed
 
 
+@instruction(BLOCK)
+def _half_band(builder: Any, before: Any, now: Any) -> Any:
+    """A block of output, from this block's and the last one's (even, odd) samples."""
+
+    def delayed(phase: int, delay: int) -> Any:
+        old, new = (builder.extract_value(block, phase) for block in (before, now))
+        return shuffle(builder, old, range(BLOCK_LANES - delay, 2 * BLOCK_LANES - delay), new)
+
+    taps, sums = len(HALF_BAND), list[Any]()
+    terms = [(delayed(0, taps - 1), 0.5)] + [
+        (builder.fadd(delayed(1, tap), delayed(1, 2 * taps - 1 - tap)), weight)
+        for tap, weight in enumerate(HALF_BAND)
+    ]
+    for samples, weight in terms:  # two sums in turn, so that neither waits for its last result
+        term = builder.fmul(samples, constant(samples, weight), flags=["contract"])
+        sums.append(builder.fadd(sums.pop(0), term, flags=["contract"]) if len(sums) == 2 else term)
+    return builder.fadd(*sums)
+
+
 @kernel
-def _halve(out: Pointer, samples: Pointer, phases: Pointer, count: int) -> None:
-    """Write `count` samples at half the rate. `phases` carries the filter's history."""
-    even, odd = phases + BLOCK_LANES, phases + (PHASE_FLOATS + BLOCK_LANES)
+def _halve(out: Pointer, samples: Pointer, history: Pointer, count: int) -> None:
+    """Write `count` samples at half the rate. `samples` needs room for the history before it."""
+    for at in range(0, HISTORY_FLOATS, BLOCK_LANES):
+        store(samples + (at - HISTORY_FLOATS), load_block(history + at))
+    for at in range(0, HISTORY_FLOATS, BLOCK_LANES):
+        store(history + at, load_block(samples + (2 * count + at - HISTORY_FLOATS)))
+    before = load_even_and_odd(samples + -HISTORY_FLOATS)
     for at in range(0, count, BLOCK_LANES):
-        even_block, odd_block = load_even_and_odd(samples + 2 * at)
-        store(even + at, even_block)
-        store(odd + at, odd_block)
-    taps = len(HALF_BAND)
-    for at in range(0, count, BLOCK_LANES):
-        value = load_block(even + (at - taps + 1)) * 0.5
-        for tap in range(taps):
-            pair = load_block(odd + (at - tap)) + load_block(odd + (at - 2 * taps + 1 + tap))
-            value += pair * HALF_BAND[tap]
-        store(out + at, value)
-    store(even + -BLOCK_LANES, load_block(even + (count - BLOCK_LANES)))
-    store(odd + -BLOCK_LANES, load_block(odd + (count - BLOCK_LANES)))
+        now = load_even_and_odd(samples + 2 * at)
+        store(out + at, _half_band(before, now))
+        before = now
+
+
+@kernel
+def _mono(state: Record) -> Pointer:
+    if state.halvings:
+        return floats_at(state, state.mono) + HISTORY_FLOATS
+    return floats_at(state, state.samples) + state.filled
 
 
 @kernel
 def drain(state: Record) -> None:
     """Move the staged frames to the end of this second's samples."""
-    end, mono = floats_at(state, state.samples) + state.filled, floats_at(state, state.mono)
-    _downmix(state, mono if state.halvings else end)
+    end, mono = floats_at(state, state.samples) + state.filled, _mono(state)
+    if state.channels > 1:
+        _downmix(state, mono)
     count = state.staged
     for stage in range(state.halvings):
         count >>= 1
-        phases = floats_at(state, state.phases) + 2 * stage * PHASE_FLOATS
-        _halve(end if stage == state.halvings - 1 else mono, mono, phases, count)
+        history = floats_at(state, state.halving_history) + stage * HISTORY_FLOATS
+        _halve(end if stage == state.halvings - 1 else mono, mono, history, count)
     state.filled += count
     state.staged = 0
+
+
+@kernel
+def _staging(state: Record) -> Pointer:
+    """Mono needs no downmix, so it goes straight to where one would put it."""
+    if state.channels > 1:
+        return floats_at(state, state.staging)
+    return _mono(state)
 
 
 @kernel
@@ -169,7 +202,7 @@ def feed(state: Record, pcm: Pointer, frames: int, sample_format: int) -> int:
     taken = 0
     while taken < frames:
         count = min(frames - taken, BLOCK_FRAMES - state.staged)
-        staging = floats_at(state, state.staging) + state.staged * state.channels
+        staging = _staging(state) + state.staged * state.channels
         to_floats(staging, pcm + taken * frame_bytes, count * state.channels, sample_format)
         taken += count
         state.staged += count

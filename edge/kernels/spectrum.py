@@ -21,9 +21,11 @@ from edge.kernels.memory import (
 )
 from edge.kernels.vector import (
     LANES,
+    Vector,
     keep_first,
     load,
     load_block,
+    load_starts,
     splat,
     splat_block,
     store,
@@ -85,15 +87,18 @@ def prepare_spectrum(state: Record) -> None:
 def mean_and_power(samples: Pointer, count: int) -> tuple[float, float]:
     """The DC offset, and the mean square without it."""
     first = samples[0]  # sums about a value near the mean lose no precision
-    sums = squares = splat_block(0.0)
-    last = (count - 1) & -BLOCK_LANES
-    for at in range(0, last, BLOCK_LANES):
+    sums = squares = more_sums = more_squares = splat_block(0.0)
+    paired = count & -(2 * BLOCK_LANES)
+    for at in range(0, paired, 2 * BLOCK_LANES):
         block = load_block(samples + at) - first
-        sums += block
-        squares += block * block
-    block = keep_first(load_block(samples + last) - first, count - last)
-    offset = total(sums + block) / real(count)
-    return first + offset, total(squares + block * block) / real(count) - offset * offset
+        more = load_block(samples + (at + BLOCK_LANES)) - first
+        sums, squares = sums + block, squares + block * block
+        more_sums, more_squares = more_sums + more, more_squares + more * more
+    for at in range(paired, count, BLOCK_LANES):
+        block = keep_first(load_block(samples + at) - first, count - at)
+        sums, squares = sums + block, squares + block * block
+    offset = total(sums + more_sums) / real(count)
+    return first + offset, total(squares + more_squares) / real(count) - offset * offset
 
 
 @kernel
@@ -110,26 +115,47 @@ def _place_frames(state: Record, count: int) -> None:
 
 
 @kernel
+def _bin_power(spectrum: Pointer, order: Pointer, entry: Pointer) -> Vector:
+    """Untangle one bin of the real transform from the complex one of half the size."""
+    real_a, imaginary_a = load_point(spectrum + order[0])
+    real_b, imaginary_b = load_point(spectrum + order[1])
+    odd_real, odd_imaginary = imaginary_a + imaginary_b, real_b - real_a
+    x = real_a + real_b + odd_real * entry[0] + odd_imaginary * entry[1]
+    y = imaginary_a - imaginary_b + odd_imaginary * entry[0] - odd_real * entry[1]
+    return x * x + y * y
+
+
+@kernel
+def _bin_energies(state: Record, start: int, end: int) -> None:
+    spectrum, out = floats_at(state, state.spectrum), floats_at(state, state.powers)
+    for index in range(start, end, 4):  # four at a time, to keep an in-order core busy
+        order = integers_at(state, state.bin_order) + 2 * index
+        entry, at = floats_at(state, state.bins) + BIN_FLOATS * index, out + index * LANES
+        zeroth = _bin_power(spectrum, order, entry)
+        first = _bin_power(spectrum, order + 2, entry + BIN_FLOATS)
+        second = _bin_power(spectrum, order + 4, entry + 2 * BIN_FLOATS)
+        third = _bin_power(spectrum, order + 6, entry + 3 * BIN_FLOATS)
+        store(at, zeroth)
+        store(at + LANES, first)
+        store(at + 2 * LANES, second)
+        store(at + 3 * LANES, third)
+    if program_of(state).magnitudes:
+        for lane in range(start * LANES, end * LANES, BLOCK_LANES):
+            store(out + lane, square_root(load_block(out + lane)))
+
+
+@kernel
 def _sum_bands(state: Record, out: Pointer, row_floats: int) -> None:
-    """Untangle the half-size complex transform into the real one's bins, and sum them."""
-    program, spectrum = program_of(state), floats_at(state, state.spectrum)
-    bins, order = floats_at(state, state.bins), integers_at(state, state.bin_order)
-    edge_bins, magnitudes = integers_at(state, state.edge_bins), program.magnitudes
+    bands, edge_bins = program_of(state).bands, integers_at(state, state.edge_bins)
+    _bin_energies(state, edge_bins[0], edge_bins[bands + 1])
+    bins, energies = floats_at(state, state.bins), floats_at(state, state.powers)
     rising = splat(0.0)
-    for edge in range(program.bands + 1):
+    for edge in range(bands + 1):
         falling, rising = rising, splat(0.0)
         for index in range(edge_bins[edge], edge_bins[edge + 1]):
-            entry = bins + BIN_FLOATS * index
-            real_a, imaginary_a = load_point(spectrum + order[2 * index])
-            real_b, imaginary_b = load_point(spectrum + order[2 * index + 1])
-            odd_real, odd_imaginary = imaginary_a + imaginary_b, real_b - real_a
-            x = real_a + real_b + odd_real * entry[0] + odd_imaginary * entry[1]
-            y = imaginary_a - imaginary_b + odd_imaginary * entry[0] - odd_real * entry[1]
-            energy = x * x + y * y
-            if magnitudes:
-                energy = square_root(energy)
-            rising += energy * entry[2]
-            falling += energy * entry[3]
+            energy = load(energies + index * LANES)
+            rising += energy * bins[BIN_FLOATS * index + 2]
+            falling += energy * bins[BIN_FLOATS * index + 3]
         if edge > 0:
             store(out + (edge - 1) * row_floats, falling)
 
@@ -139,13 +165,12 @@ def band_energies(state: Record, samples: Pointer, count: int, offset: float, ou
     _place_frames(state, count)
     starts, window = integers_at(state, state.frame_starts), floats_at(state, state.window)
     spectrum, program = floats_at(state, state.spectrum), program_of(state)
-    windowed = (state.window_length + LANES - 1) & -LANES
+    windowed = (state.window_length + BLOCK_LANES - 1) & -BLOCK_LANES
     for frame in range(0, program.frames, LANES):
-        for at in range(0, windowed, LANES):
-            taper = load(window + at)
-            transpose_rows(
-                spectrum + at * LANES, samples + at, starts + frame, splat(offset), taper
-            )
+        rows = load_starts(starts + frame)
+        for at in range(0, windowed, BLOCK_LANES):
+            taper = load_block(window + at)
+            transpose_rows(spectrum + at * LANES, samples + at, rows, splat_block(offset), taper)
         for at in range(windowed, state.fft_size):
             store(spectrum + at * LANES, splat(0.0))
         # Even and odd samples are the real and imaginary parts of a transform of half the size.

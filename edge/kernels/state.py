@@ -12,7 +12,7 @@ from edge.abi import BLOCK_LANES
 from edge.kernels.fft import TWIDDLE_FLOATS
 from edge.kernels.memory import Record, address_of, instruction, kernel, whole
 from edge.kernels.network import SUM_INTEGERS
-from edge.kernels.samples import BLOCK_FRAMES, HALVING_RATE, PHASE_FLOATS
+from edge.kernels.samples import BLOCK_FRAMES, HALVING_RATE, HISTORY_FLOATS
 from edge.kernels.spectrum import BIN_FLOATS, padded_frames, working_rate
 from edge.kernels.vector import INT8, LANES
 
@@ -51,8 +51,8 @@ def lay_out(state: Record, program: Record, sample_rate: int, channels: int) -> 
     start = STATE_BYTES + (-(address_of(state) + STATE_BYTES) & (ALIGNMENT - 1))
     state.staging, end = _reserve(start, BLOCK_FRAMES * channels)
     state.mix_weights, end = _reserve(end, BLOCK_LANES * channels)
-    state.mono, end = _reserve(end, BLOCK_FRAMES)
-    state.phases, end = _reserve(end, 2 * PHASE_FLOATS * halvings)
+    state.mono, end = _reserve(end, HISTORY_FLOATS + BLOCK_FRAMES + BLOCK_LANES)
+    state.halving_history, end = _reserve(end, HISTORY_FLOATS * halvings)
     state.samples, end = _reserve(end, sample_rate >> halvings)
     state.window, end = _reserve(end, size)
     state.twiddles, end = _reserve(end, TWIDDLE_FLOATS * (size >> 3))
@@ -61,6 +61,7 @@ def lay_out(state: Record, program: Record, sample_rate: int, channels: int) -> 
     state.bin_order, end = _reserve(end, size)
     state.edge_bins, end = _reserve(end, program.bands + 2)
     state.spectrum, end = _reserve(end, size * LANES)
+    state.powers, end = _reserve(end, ((size >> 1) + 4) * LANES)
     state.energies, end = _reserve(end, program.bands * padded_frames(program))
     state.features, end = _reserve(end, program.feature_count)
     state.activations, end = _reserve(end, program.activation_bytes >> 1)

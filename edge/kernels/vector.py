@@ -176,14 +176,13 @@ def rough_inverse_root(builder: Any, vector: Any) -> Any:
     return builder.bitcast(builder.sub(constant(bits, 0x5F375A86), halved), vector.type)
 
 
-@instruction(types.none)
-def transpose_rows(builder: Any, out: Any, source: Any, starts: Any, shift: Any, gain: Any) -> None:
-    """Store the square whose row i is (source[starts[i]:] - shift) · gain, column by column."""
-    rows = []
-    for lane in range(LANES):
-        start = builder.load(advance(builder, starts, lane))
-        row = read(builder, advance(builder, source, start), LANES)
-        rows.append(builder.fmul(builder.fsub(row, shift), gain))
+@instruction(types.UniTuple(types.int32, LANES))
+def load_starts(builder: Any, pointer: Any) -> Any:
+    values = [builder.load(advance(builder, pointer, lane)) for lane in range(LANES)]
+    return cgutils.pack_array(builder, values)
+
+
+def _transposed(builder: Any, rows: list[Any]) -> list[Any]:
     size = 1
     while size < LANES:  # swap the off-diagonal blocks of each size
         upper = [lane + (LANES - size if lane & size else 0) for lane in range(LANES)]
@@ -193,5 +192,17 @@ def transpose_rows(builder: Any, out: Any, source: Any, starts: Any, shift: Any,
             rows[top] = shuffle(builder, first, upper, second)
             rows[top + size] = shuffle(builder, first, lower, second)
         size *= 2
-    for index, column in enumerate(rows):
-        write(builder, advance(builder, out, index * LANES), column)
+    return rows
+
+
+@instruction(types.none)
+def transpose_rows(builder: Any, out: Any, source: Any, starts: Any, shift: Any, gain: Any) -> None:
+    """Store, column by column, the rows (source[starts[i]:] - shift) · gain, each a block long."""
+    rows = []
+    for start in cgutils.unpack_tuple(builder, starts):
+        row = read(builder, advance(builder, source, start), BLOCK_LANES)
+        rows.append(builder.fmul(builder.fsub(row, shift), gain))
+    for first in range(0, BLOCK_LANES, LANES):
+        square = [shuffle(builder, row, range(first, first + LANES)) for row in rows]
+        for index, column in enumerate(_transposed(builder, square), first):
+            write(builder, advance(builder, out, index * LANES), column)
