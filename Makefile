@@ -8,7 +8,7 @@ demo: $(VENV)/.plain
 	$(BIN)/edge classify edge/demo.opus
 
 test: $(VENV)/.dev
-	$(BIN)/pytest -n 2
+	$(BIN)/pytest -n 2 --dist loadgroup
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

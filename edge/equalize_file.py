@@ -55,6 +55,7 @@ def _encode(chunks: Iterator[NDArray[Any]], audio: AudioFile, path: Path) -> Non
             track.format = "s32"
         if not codec.lossless:
             track.bit_rate = _BITS_A_CHANNEL * audio.channels
+        container.start_encoding()  # so that no audio still makes a file
         written = 0
         for chunk in chunks:
             frame = av.AudioFrame.from_ndarray(

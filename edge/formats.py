@@ -8,6 +8,7 @@ import itertools
 import json
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import reduce
 from operator import attrgetter
 
 from edge.abi import CLASSES
@@ -26,10 +27,8 @@ class Source:
 
 def segments(decisions: Iterable[Decision], merge: str) -> Iterator[Segment]:
     for label, run in itertools.groupby(decisions, attrgetter(merge)):
-        first = last = next(run)
-        for last in run:  # noqa: B007
-            pass
-        yield first.start, last.end, label
+        spans = ((decision.start, decision.end) for decision in run)
+        yield *reduce(lambda first, last: (first[0], last[1]), spans), label
 
 
 def _clock(seconds: float) -> str:

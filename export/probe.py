@@ -34,7 +34,7 @@ def probe_samples() -> Floats:
 
 
 def features_of(front_end: FrontEnd, paths: Iterable[Path], limit: int) -> Floats:
-    """Up to `limit` of the seconds that have sound, sampled evenly, as [second, band, time, channel]."""
+    """Up to `limit` random seconds with sound, as [second, band, time, channel]."""
     program, kept, random, seen = (
         place(pack(front_end)),
         list[Floats](),

@@ -105,7 +105,7 @@ def _choose_validation_groups(clips: Sequence[Clip], sides: dict[str, str], seed
 def split_clips(
     clips: Sequence[Clip], allowed_use: str, seed: int
 ) -> tuple[list[Clip], list[Clip]]:
-    """Training and validation clips. `allowed_use` limits training only; test clips are left out."""
+    """Training and validation clips. `allowed_use` limits training; test clips are left out."""
     sides: dict[str, str] = {}
     for clip in clips:
         if clip.split and sides.setdefault(clip.group, clip.split) != clip.split:

@@ -1,6 +1,6 @@
 """Makes the bundled clip from nothing: `python -m train.demo_clip edge/demo.opus`.
 
-It needs espeak-ng for the voice. The parts are speech, music, a storm, speech over music and silence.
+Its parts are speech, music, a storm, speech over music and silence. The voice is espeak-ng.
 """
 
 from __future__ import annotations

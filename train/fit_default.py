@@ -19,7 +19,7 @@ from train.networks import Classifier, as_input
 from train.report import Confusion, console, f1_percent
 from train.scenes import MUSIC, TRAINING_BEDS, VALIDATION_BEDS, Mixer, Mixing, Programme
 
-_LEADS = (0.31, 0.25, 0.31, 0.10, 0.03)
+_LEADS = (0.33, 0.25, 0.31, 0.09, 0.02)
 SINGLE_SECONDS = Mixing(1, 1, TRAINING_BEDS, augmented=True, leads=_LEADS)
 PROGRAMMES = Mixing(1.5, 14, TRAINING_BEDS, augmented=True, aligned_chance=0.6, leads=_LEADS)
 # Laid out like quickly cut material, and like a show with beds.
@@ -83,7 +83,7 @@ class _Learner(nn.Module):
         embeddings = self.classifier.encoder(as_input(programme.features)).flatten(1)
         loss = _loss(self.probe(embeddings), programme, programme.audible)
         if with_context:
-            # Some seconds are forgotten, as silent ones are, and some pasts, as at a stream's start.
+            # Some seconds are forgotten, as silent ones are, and some pasts, as at the start.
             remembered = torch.rand(len(embeddings)) > 0.04
             start = int(torch.randint(len(embeddings), ()))
             remembered[start : start + self.classifier.architecture.context] = False

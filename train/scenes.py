@@ -45,7 +45,7 @@ class Mixing:
 
 
 TRAINING_BEDS = (
-    Bed(SPEECH, MUSIC, 0.42, -22, -4),
+    Bed(SPEECH, MUSIC, 0.45, -22, -2),
     Bed(SPEECH, EFFECT, 0.30, -25, -2),
     Bed(SPEECH, SPEECH, 0.05, -15, 0),
     Bed(MUSIC, MUSIC, 0.08, -15, 0),
@@ -54,7 +54,7 @@ TRAINING_BEDS = (
     Bed(EFFECT, MUSIC, 0.04, -22, -12),
     Bed(SONG, MUSIC, 0.65, -16, 3),
     Bed(SONG, SONG, 0.1, -10, 0),
-    Bed(RAP, MUSIC, 1.0, 0, 8),
+    Bed(RAP, MUSIC, 1.0, 2, 9),
 )
 VALIDATION_BEDS = (Bed(SPEECH, MUSIC, 0.5, -18, -7), Bed(SPEECH, EFFECT, 0.25, -18, -7))
 
@@ -76,10 +76,12 @@ def _play(
     spans: NDArray[np.int64],
     tempos: Floats,
     curves: Floats,
+    steady: bool,
 ) -> None:
     """Add each span (first frame, frames, place on the tape) to `out`, and its level to `power`.
 
-    A curve is a gain for each band, and its mean is the level that the span gets.
+    A curve is a gain for each band, and its mean is the level that the span gets: exactly if
+    `steady`, or else against the level of its whole piece, so that pauses stay quiet.
     """
     bands = out.shape[1]
     bits = np.empty(bands, np.uint32)
@@ -96,7 +98,11 @@ def _play(
                 shaped[step, band] = frame[band] * curve[band]
                 plain_sum += frame[band]
                 shaped_sum += shaped[step, band]
-        gain = plain_sum / shaped_sum * curve.mean()
+        gain = (
+            (min(np.float32(length), 30 * plain_sum) if steady else plain_sum)
+            / shaped_sum
+            * curve.mean()
+        )
         for step in range(length):
             level = np.float32(0)
             for band in range(bands):
@@ -200,6 +206,7 @@ class Mixer:
             np.column_stack([spans, places]),
             tempos,
             curves.astype(np.float32),
+            augmented and sound == MUSIC,
         )
 
     def _degrade(self, random: np.random.Generator, mix: Floats, ends: NDArray[np.int64]) -> None:
@@ -216,7 +223,10 @@ class Mixer:
         hiss = 10 ** (self._equaliser_db(random, count, 7.0) / 10)
         hiss_db = np.where(random.random(count) < 0.4, random.uniform(-50, -20, count), -100)
         hiss *= 10 ** (hiss_db[:, None] / 10) / hiss.sum(axis=1, keepdims=True)
-        curves = self._band_limits(random, count) * 10 ** (random.uniform(-8, 8, (count, 1)) / 10)
+        # Narrow bands catch a little more or less at each sample rate, and training has only one.
+        ripple_db = random.normal(0, 0.6, (count, len(self._axis))) * (1 - self._axis) ** 2
+        gains_db = random.uniform(-8, 8, (count, 1)) + ripple_db
+        curves = self._band_limits(random, count) * 10 ** (gains_db / 10)
         _transmit(
             mix, ends, *(np.float32(values) for values in (channels, curves, hiss)), self._grain
         )

@@ -77,7 +77,7 @@ def _melody(random: np.random.Generator, notes: int) -> Doubles:
 
 
 def sing(samples: Floats, random: np.random.Generator) -> Floats:
-    """Give each syllable a note, and hold its vowel for a number of beats. Empty if none is voiced."""
+    """Give each syllable a note, and hold its vowel for some beats. Empty if none is voiced."""
     samples = samples if samples.max() >= -samples.min() else -samples
     periods, amplitudes = _analyse(samples)
     vowels = ndimage.uniform_filter1d(amplitudes * (periods > 0), 5).clip(0)

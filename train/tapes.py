@@ -51,7 +51,7 @@ class Tape:
     def draw_places(
         self, random: np.random.Generator, lengths: NDArray[np.int64]
     ) -> NDArray[np.int64]:
-        """Where to start excerpts of these lengths. One that outlasts its piece runs into the next."""
+        """Where to start excerpts of these lengths. Each may run on into the next piece."""
         pieces = self.cumulative_chances[:-1].searchsorted(random.random(len(lengths)))
         slack = np.maximum(self.lengths[pieces] - lengths, 0)
         return self.starts[pieces] + random.integers(slack + 1)
@@ -121,7 +121,7 @@ class Studio:
             for samples in extractor.read(clip.path, PIECE_SECONDS):
                 if len(samples) < RATE // 4 or samples.var() < _MIN_POWER:
                     continue
-                # Seeded by the sound itself, so neither a file's place nor the order of work matters.
+                # Seeded by the sound itself, so a file's place and the order of work do not matter.
                 sound = hashlib.sha256(np.round(samples[::97] * 64).astype("i1")).digest()
                 for take, pieces in made.items():
                     number = int(take) if take.isdecimal() else 0

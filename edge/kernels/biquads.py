@@ -84,7 +84,7 @@ def loudness_gain(sections: Pointer, count: int, sample_rate: float) -> float:
 
 @kernel
 def run_sections(value: float, sections: Pointer, memory: Pointer, count: int) -> float:
-    """One sample through a cascade in transposed direct form II, with two doubles of memory each."""
+    """One sample through a cascade in transposed direct form II. Each has two of `memory`."""
     value += 1e-30  # keeps the memory out of the slow denormal range during silence
     for _ in range(count):
         out = sections[0] * value + memory[0]

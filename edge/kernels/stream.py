@@ -128,6 +128,8 @@ def edge_push(
     stream: Pointer, pcm: Pointer, frames: int, sample_format: int, results: Pointer, capacity: int
 ) -> int:
     state = state_at(stream, 0)
+    if capacity > 0 and address_of(results) == 0:
+        return abi.BAD_ARGUMENT
     if state.position + frames >= (capacity + 1) * state.sample_rate:
         return abi.TOO_SMALL
     status = check_pcm(pcm, frames, state.channels, sample_format)

@@ -1,4 +1,4 @@
-"""What CMake cannot make itself: `python -m export.firmware.sources MODEL PRESETS TARGET FOLDER`."""
+"""What CMake cannot make: `python -m export.firmware.sources MODEL PRESETS TARGET FOLDER`."""
 
 from __future__ import annotations
 

@@ -1,6 +1,6 @@
 # Debian's and Ubuntu's compiler for EDGE_TRIPLE, with qemu-user to run tests on another processor.
 set(CMAKE_SYSTEM_NAME Linux)
-find_program(CMAKE_C_COMPILER ${EDGE_TRIPLE}-gcc)
+find_program(CMAKE_C_COMPILER ${EDGE_TRIPLE}-gcc NO_CMAKE_SYSTEM_PATH)
 if(NOT CMAKE_C_COMPILER)
   message(FATAL_ERROR "${EDGE_TRIPLE}-gcc is missing: install ${EDGE_PACKAGES}")
 endif()
