@@ -27,7 +27,7 @@ _YAMNET_RATE, _YAMNET_SAMPLES = 16_000, 15_600
 def _after_bands(paper: Description) -> Callable[[Floats], Floats]:
     """[band, frame] magnitudes → the paper model's outputs, in float32 NumPy."""
     front_end = paper.settings.front_end
-    centres, gains = np.float32(front_end.centres), np.float32(front_end.gains)
+    centres, gains = np.array([front_end.centres, front_end.gains], np.float32)
     layers = [
         (np.ascontiguousarray(layer.weights[:, 0, 0]), layer.bias)
         for layer in float_network(paper.network).encoder

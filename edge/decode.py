@@ -137,7 +137,7 @@ class AudioFile:
         compressed = self._format == "flt" and not self._track.codec_context.name.startswith("pcm")
         if compressed and not -MAX_FLOAT_PEAK <= samples.min() <= samples.max() <= MAX_FLOAT_PEAK:
             self._note_damage()  # a damaged packet can decode to anything
-            return np.nan_to_num(samples).clip(-1, 1)
+            samples = np.nan_to_num(samples).clip(-1, 1)
         return samples
 
     def chunks(self) -> Iterator[NDArray[Any]]:

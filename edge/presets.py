@@ -32,7 +32,7 @@ def _table(value: Any, what: str, keys: Collection[str]) -> dict[str, Any]:
 def _number(
     table: dict[str, Any], key: str, limits: tuple[float, float], default: float | None
 ) -> float:
-    value = table.get(key, default)
+    value: Any = table.get(key, default)
     if type(value) not in (int, float) or not limits[0] <= value <= limits[1]:
         found = "and is missing" if value is None else f"not {value!r}"
         raise EdgeError(f"{key} must be a number from {limits[0]:g} to {limits[1]:g}, {found}")

@@ -49,11 +49,11 @@ class Stream:
         )
         if status < 0:
             raise kernel_error(status)
-        self._push: Callable[..., int]
         self._results = (abi.Result * _SPARE_RESULTS)()
         self._results_view = memoryview(self._results).cast("B")
         # Without argument types ctypes converts nothing, which saves a third of a small push.
-        self._push = ctypes.cast(kernels.edge_push, ctypes.CFUNCTYPE(ctypes.c_int))
+        typed: Any = kernels.edge_push
+        self._push: Callable[..., int] = ctypes.cast(typed, ctypes.CFUNCTYPE(ctypes.c_int))
         self._lock = allocate_lock()  # two threads inside one state could write past its buffers
         self._ended = False
 

@@ -8,7 +8,7 @@ import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from edge.command import add_model_options, at_least, new_parser, printable, run
 from edge.errors import EdgeError, unknown_name
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from train.evaluate import Score
 
 _ACTIONS = ("fit", "evaluate")
-_FINE_TUNING = {"steps": 2_000, "learning_rate": 2e-4}
+_FINE_TUNING: dict[str, Any] = {"steps": 2_000, "learning_rate": 2e-4}
 
 
 def _show(score: Score) -> None:

@@ -72,7 +72,7 @@ def _storm(random: np.random.Generator) -> Samples:
         band: Samples = signal.sosfilt(
             signal.butter(1, (low_hz, high_hz), "band", fs=RATE, output="sos"), samples
         )
-        return band / band.std()
+        return band / float(band.std())
 
     rain, thunder, drops = random.standard_normal((3, len(time)))
     rolls = sum(

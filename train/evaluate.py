@@ -121,7 +121,7 @@ def _programmes(source: Path) -> list[tuple[Path, Path]]:
 def score_clips(model: Model, source: Path, with_training: bool) -> Score:
     """Each second counts as its clip's class, but for silent ones: clips are often padded."""
     clips = [clip for clip in read_clips([source]) if with_training or clip.split != "train"]
-    truth, given = [], []
+    truth, given = list[int](), list[int]()
     for clip in track(
         clips, "Clips", console=console, transient=True, disable=not console.is_terminal
     ):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -100,7 +101,7 @@ def _rate_factor(progress: float) -> float:
 def fit(classifier: Classifier, mixer: Mixer, recipe: Recipe, checkpoint: Path) -> Classifier:
     """Returns the running average of the weights. Resumes from `checkpoint` if it exists."""
     learner = _Learner(classifier).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-    groups = [
+    groups: list[dict[str, Any]] = [
         {"params": [p for p in learner.parameters() if p.ndim > 1]},
         {"params": [p for p in learner.parameters() if p.ndim <= 1], "weight_decay": 0.0},
     ]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import torch
@@ -102,7 +103,7 @@ def fit(front_end: FrontEnd, examples: Examples, recipe: Recipe) -> Classifier:
         visible = pretrain(unit, visible, depth == 0, recipe)
 
     targets = functional.one_hot(torch.from_numpy(examples.labels), CLASS_COUNT).float()
-    groups = [  # w ← (1 - rate · λ / N) · w - rate · ∂C/∂w
+    groups: list[dict[str, Any]] = [  # w ← (1 - rate · λ / N) · w - rate · ∂C/∂w
         {"params": [u.convolution.weight for u in units], "weight_decay": recipe.l2 / len(inputs)},
         {"params": [u.convolution.bias for u in units]},
     ]
@@ -113,7 +114,7 @@ def fit(front_end: FrontEnd, examples: Examples, recipe: Recipe) -> Classifier:
             logits = classifier(inputs[batch])
             loss = functional.binary_cross_entropy_with_logits(logits, targets[batch]) * CLASS_COUNT
             optimiser.zero_grad()
-            loss.backward()  # type: ignore[no-untyped-call]
+            loss.backward()
             optimiser.step()
         schedule.step()
     return classifier.eval()

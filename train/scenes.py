@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from edge.abi import CLASS_COUNT
 from train.front_end import Extractor, Floats
+from train.singing import Doubles
 from train.tapes import Packed, Tape
 
 # What a segment can lead with: the classes, sung speech, and speech inside loud music, as in rap.
@@ -155,17 +156,19 @@ class Mixer:
         self, random: np.random.Generator, seconds: int, mixing: Mixing
     ) -> NDArray[np.int64]:
         count = int(seconds / mixing.min_seconds) + 1
-        lengths = np.exp(random.uniform(*np.log([mixing.min_seconds, mixing.max_seconds]), count))
+        lengths = np.exp(
+            random.uniform(np.log(mixing.min_seconds), np.log(mixing.max_seconds), count)
+        )
         ends = np.cumsum(lengths)
         ends = np.where(random.random(count) < mixing.aligned_chance, ends.round(), ends)
         frames = np.rint(ends * self._frames).astype(np.int64)
         return np.unique(frames.clip(1, seconds * self._frames))
 
-    def _equaliser_db(self, random: np.random.Generator, count: int, depth_db: float) -> Floats:
+    def _equaliser_db(self, random: np.random.Generator, count: int, depth_db: float) -> Doubles:
         """Smooth random curves: a tilt and a few ripples."""
         orders = np.arange(1, 7)
         amplitudes = random.normal(0, depth_db, (count, len(orders))) / orders
-        curves: Floats = amplitudes @ np.cos(np.pi * np.outer(orders, self._axis))
+        curves: Doubles = amplitudes @ np.cos(np.pi * np.outer(orders, self._axis))
         return curves
 
     def _band_limits(self, random: np.random.Generator, count: int) -> Floats:
@@ -212,7 +215,7 @@ class Mixer:
     def _degrade(self, random: np.random.Generator, mix: Floats, ends: NDArray[np.int64]) -> None:
         count = len(ends)
 
-        def sometimes(chance: float, low: float, high: float) -> Floats:
+        def sometimes(chance: float, low: float, high: float) -> Doubles:
             return random.uniform(low, high, count) * (random.random(count) < chance)
 
         echo, decay = sometimes(0.15, 0.02, 0.6), random.uniform(0.4, 0.88, count)

@@ -56,7 +56,8 @@ def _overlap_add(
         half, step = _HOP // 2, _HOP / 2
         if period:  # centre the grain on the glottal pulse
             centre += (
-                np.argmax(source[centre - period // 2 : centre + period // 2 + 1]) - period // 2
+                int(np.argmax(source[centre - period // 2 : centre + period // 2 + 1]))
+                - period // 2
             )
             step = new_periods[frame] + part * (new_periods[frame + 1] - new_periods[frame])
             half = min(period, int(1.5 * step))
@@ -73,7 +74,7 @@ def _melody(random: np.random.Generator, notes: int) -> Doubles:
     steps = random.choice([-3, -2, -1, 0, 1, 2, 3], notes, p=[0.05, 0.1, 0.2, 0.3, 0.2, 0.1, 0.05])
     degrees = np.cumsum(steps).clip(-5, 5) + random.integers(len(_SCALE))
     semitones: Doubles = 12 * (degrees // len(_SCALE)) + _SCALE[degrees % len(_SCALE)]
-    return semitones - semitones.mean()
+    return semitones - float(semitones.mean())
 
 
 def sing(samples: Floats, random: np.random.Generator) -> Floats:

@@ -54,7 +54,8 @@ class Tape:
         """Where to start excerpts of these lengths. Each may run on into the next piece."""
         pieces = self.cumulative_chances[:-1].searchsorted(random.random(len(lengths)))
         slack = np.maximum(self.lengths[pieces] - lengths, 0)
-        return self.starts[pieces] + random.integers(slack + 1)
+        places: NDArray[np.int64] = self.starts[pieces] + random.integers(slack + 1)
+        return places
 
 
 def unpack(packed: Packed) -> Floats:
@@ -70,7 +71,7 @@ def _levelled(energies: Floats, front_end: FrontEnd) -> Packed:
         return np.empty((0, front_end.bands), np.uint16)
     reach = round(_MAX_PAUSE_SECONDS / front_end.hop_seconds / 2)
     kept = np.convolve(sounding, np.ones(2 * reach + 1))[reach:-reach] > 0
-    scaled = energies[kept] / level[sounding].mean()
+    scaled: Floats = energies[kept] / level[sounding].mean()
     return ((scaled.view(np.uint32) + 0x8000) >> 16).astype(np.uint16)
 
 
@@ -122,7 +123,7 @@ class Studio:
                 if len(samples) < RATE // 4 or samples.var() < _MIN_POWER:
                     continue
                 # Seeded by the sound itself, so a file's place and the order of work do not matter.
-                sound = hashlib.sha256(np.round(samples[::97] * 64).astype("i1")).digest()
+                sound = hashlib.sha256(np.round(samples[::97] * 64).astype("i1").tobytes()).digest()
                 for take, pieces in made.items():
                     number = int(take) if take.isdecimal() else 0
                     random = np.random.default_rng([self.seed, number, int.from_bytes(sound[:8])])

@@ -47,7 +47,7 @@ def instruction(result: Any) -> Callable[[Callable[..., Any]], Callable[..., Any
 
         templates.infer_global(emit, types.Function(_Typing))
 
-        @extending.lower_builtin(emit, types.VarArg(types.Any))
+        @extending.lower_builtin(emit, types.VarArg(types.Any))  # type: ignore[untyped-decorator]
         def _lower(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
             value = emit(builder, *values)
             return context.get_dummy_value() if value is None else value
@@ -65,12 +65,12 @@ def advance(builder: Any, pointer: Any, count: Any, element: Any = None) -> Any:
     return builder.gep(pointer, [index], inbounds=True)
 
 
-@extending.type_callable(operator.add)
+@extending.type_callable(operator.add)  # type: ignore[untyped-decorator]
 def _type_pointer_sum(_context: Any) -> Any:
     return lambda pointer, _count: pointer if isinstance(pointer, types.CPointer) else None
 
 
-@extending.lower_builtin(operator.add, types.CPointer, types.Integer)
+@extending.lower_builtin(operator.add, types.CPointer, types.Integer)  # type: ignore[untyped-decorator]
 def _lower_pointer_sum(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
     return advance(builder, *values)
 

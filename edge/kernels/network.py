@@ -74,8 +74,8 @@ _convolve_one = _tile_kernel(1, min(2 * TILE_CHANNELS, BLOCK_LANES))
 
 
 @kernel
-def _signed(stored: int) -> np.int8:
-    return np.int8(stored - STORED_OFFSET)
+def _signed(stored: int) -> int:
+    return int(np.int8(stored - STORED_OFFSET))
 
 
 @kernel

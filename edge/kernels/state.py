@@ -69,4 +69,4 @@ def lay_out(state: Record, program: Record, sample_rate: int, channels: int) -> 
     state.sums, end = _reserve(end, SUM_INTEGERS)
     state.outputs, end = _reserve(end, program.output_count)
     state.evidence, end = _reserve(end, abi.CLASS_COUNT)
-    return STATE_BYTES + ALIGNMENT + end - start
+    return int(STATE_BYTES + ALIGNMENT + end - start)
