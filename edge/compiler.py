@@ -18,7 +18,6 @@ from edge import abi
 from edge.targets import TARGET_VARIABLE, Target, find_target
 
 _LLVM_OPTIONS = (
-    "--disable-loop-idiom-all",  # it would turn loops into calls to memset
     "--unroll-runtime=false",  # hot loops are already wide, and often run only a few times
     "--lower-interleaved-accesses=false",  # small ARM cores run ld2 slower than a load and unzip
 )
@@ -81,16 +80,17 @@ def compile_object(target_name: str) -> bytes:
     module = llvm.parse_assembly("")
     module.triple, module.data_layout = target.triple, str(machine.target_data)
     for text in _entry_modules(target_name):
-        part = llvm.parse_assembly(re.sub(r"(?m)^target (triple|datalayout).*$", "", text))
+        portable = re.sub(r"(?m)^target (triple|datalayout).*$", "", text)
+        # Without these, LLVM would bring in an unwinder, and turn stores into calls to memset.
+        attributes = r'\1 nounwind "no-builtins" {'
+        part = llvm.parse_assembly(re.sub(r"(?m)^( *define .*) \{$", attributes, portable))
         part.triple, part.data_layout = module.triple, module.data_layout
         module.link_in(part)
     for value in (*module.functions, *module.global_variables):
         if not value.is_declaration and value.name not in abi.ENTRY_POINTS:
             value.linkage = "internal"
-    for function in module.functions:
-        function.add_function_attribute("nounwind")
 
-    for option in _LLVM_OPTIONS:
+    for option in _LLVM_OPTIONS + target.llvm_options:
         llvm.set_option("", option)
     tuning = llvm.create_pipeline_tuning_options(speed_level=3)
     builder = llvm.create_pass_builder(machine, tuning)

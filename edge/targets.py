@@ -14,6 +14,7 @@ class Target:
     triple: str
     cpu: str
     features: str
+    llvm_options: tuple[str, ...] = ()
 
     def has(self, feature: str) -> bool:
         return f"+{feature}" in self.features.split(",")
@@ -27,8 +28,11 @@ class Target:
 FIRMWARE_TARGETS = {
     "x86_64": Target("x86_64-unknown-linux-gnu", "x86-64-v2", ""),
     "aarch64": Target("aarch64-unknown-linux-gnu", "cortex-a53", "+neon,-crypto,-aes,-sha2"),
-    # A 32-bit cortex-a53 build uses ARMv8 instructions, which kill it on an A7.
-    "armv7": Target("armv7-unknown-linux-gnueabihf", "cortex-a7", "+neon,+vfp4"),
+    # A 32-bit cortex-a53 build uses ARMv8 instructions, which kill it on an A7. With only 16
+    # vector registers, the default scheduler spills in the hottest loop.
+    "armv7": Target(
+        "armv7-unknown-linux-gnueabihf", "cortex-a7", "+neon,+vfp4", ("--pre-RA-sched=list-burr",)
+    ),
 }
 
 

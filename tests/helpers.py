@@ -1,11 +1,15 @@
 import json
+import os
 import subprocess
 import sys
+from pathlib import Path
 
 import av
 import numpy as np
+import pytest
 import soxr
 
+ROOT = Path(__file__).parent.parent
 RATE = 48_000
 EDGE = [sys.executable, "-m", "edge"]
 
@@ -56,6 +60,17 @@ def spawn(*words, **options):
     return subprocess.run(
         [str(word) for word in words], capture_output=True, timeout=600, check=False, **options
     )
+
+
+def need(present, what):
+    if not present:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}; .ci/run installs it")
+
+
+def output(*words, **options):
+    done = spawn(*words, **options)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
 
 
 def rows(text):

@@ -1,18 +1,22 @@
 """`edge-export`: what the files hold, and that a failure leaves nothing."""
 
+import json
+import sys
 from dataclasses import replace
 
 import numpy as np
 import onnx
 import pytest
 from ai_edge_litert import schema_py_generated as schema
-from helpers import decide, run, write_media
+from helpers import ROOT, decide, need, output, run, write_media
 
 import edge
+from edge.engines import TfliteEngine
 from edge.loading import read_description
 from export import package
 from export.cli import main
 from export.parity import Parity
+from export.probe import DEMO_CLIP, features_of
 from train.networks import load_float
 
 
@@ -81,3 +85,38 @@ def test_calibration_takes_new_ranges_from_audio(clip, tmp_path, capfd):
         "needs 10 s of sound"
         in run(main, capfd, "--int8", "--calibrate", audio, "--out", tmp_path)[2][0]
     )
+
+
+OLD_RUNTIME = """import numpy as np
+from tflite_runtime.interpreter import Interpreter
+interpreter = Interpreter("model.tflite")
+interpreter.allocate_tensors()
+inputs, outputs = interpreter.get_input_details(), interpreter.get_output_details()
+for port in inputs[1:]:
+    interpreter.set_tensor(port["index"], np.full(port["shape"], -128, np.int8))
+scores = []
+for features in np.load("features.npy"):
+    interpreter.set_tensor(inputs[0]["index"], features)
+    interpreter.invoke()
+    scores.append(interpreter.get_tensor(outputs[0]["index"]).ravel().tolist())
+    for port, result in zip(inputs[1:], outputs[1:]):
+        interpreter.set_tensor(port["index"], interpreter.get_tensor(result["index"]))
+print(scores)"""
+
+
+@pytest.mark.parametrize("name", ["default", "paper"])
+def test_the_tflite_file_runs_in_tflite_runtime_2_14(tmp_path, name):
+    folder = ROOT / "build" / "tflite-runtime"
+    need(folder.is_dir(), "tflite-runtime 2.14 with NumPy 1.26")
+    graph = package.graphs(read_description(name), True)["tflite"]
+    engine = TfliteEngine(graph)
+    features = features_of(engine.settings.front_end, [DEMO_CLIP], 100)
+    history, expected = engine.empty_history(), np.zeros((len(features), engine.output_count))
+    for second, scores in zip(features, expected, strict=True):
+        history = engine.step(second, history, scores)
+    (tmp_path / "model.tflite").write_bytes(graph)
+    np.save(tmp_path / "features.npy", [engine.ports["features"].encode(f) for f in features])
+    found = output(
+        sys.executable, "-S", "-c", OLD_RUNTIME, cwd=tmp_path, env={"PYTHONPATH": folder}
+    )
+    np.testing.assert_allclose((np.array(json.loads(found)) + 128) / 256, expected, atol=0.02)

@@ -12,7 +12,21 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import RATE, at_rate, decide, int16, labels, rows, run, seconds, spawn, stereo
+from helpers import (
+    RATE,
+    ROOT,
+    at_rate,
+    decide,
+    int16,
+    labels,
+    need,
+    output,
+    rows,
+    run,
+    seconds,
+    spawn,
+    stereo,
+)
 
 import edge
 from bench import modelled
@@ -22,7 +36,6 @@ from export.cli import main
 from export.probe import probe_samples
 
 TESTS = Path(__file__).parent
-ROOT = TESTS.parent
 ARM_PYTHONS = Path(os.environ.get("EDGE_ARM_PYTHONS", ROOT / "build" / "arm-python"))
 TRIPLES = {
     "x86_64": "x86_64-linux-gnu",
@@ -36,11 +49,6 @@ QEMU = {
 }
 
 
-def need(present, what):
-    if not present:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}; .ci/run installs it")
-
-
 def need_programs(*programs):
     for program in programs:
         need(shutil.which(program), program)
@@ -48,12 +56,6 @@ def need_programs(*programs):
 
 def emulator(target):
     return [] if target == platform.machine() else [*QEMU[target], "-L", f"/usr/{TRIPLES[target]}"]
-
-
-def output(*words, **options):
-    done = spawn(*words, **options)
-    assert done.returncode == 0, done.stderr
-    return done.stdout
 
 
 @pytest.fixture(

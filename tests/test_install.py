@@ -4,15 +4,13 @@ import os
 import subprocess
 import sys
 import zipfile
-from pathlib import Path
 
 import pytest
-from helpers import labels, rows, spawn
+from helpers import ROOT, labels, rows, spawn
 
 from edge import host_build
 from export.probe import DEMO_CLIP
 
-ROOT = Path(__file__).parent.parent
 # What a plain install lacks, and Numba, which only the compiler's process may import.
 BLOCKED = "torch librosa onnx onnxruntime ai_edge_litert scipy soxr train export bench numba"
 PLAIN = f"""import sys

@@ -7,10 +7,8 @@ from __future__ import annotations
 
 from math import log
 
-import numpy as np
-
 from edge import abi
-from edge.kernels.maths import cosine, exponential
+from edge.kernels.maths import cosine, double_root, exponential
 from edge.kernels.memory import Pointer, kernel
 
 PEAK, LOW_SHELF, HIGH_SHELF, HIGH_PASS, LOW_PASS = range(len(abi.FILTER_TYPES))
@@ -35,7 +33,7 @@ def design(section: Pointer, kind: int, turns: float, gain_db: float, q: float) 
         b0, b1, b2 = 1 + alpha * gain, -2 * cos, 1 - alpha * gain
         a0, a1, a2 = 1 + alpha / gain, -2 * cos, 1 - alpha / gain
     elif kind in (LOW_SHELF, HIGH_SHELF):
-        more, less, width = gain + 1, gain - 1, 2 * np.sqrt(gain) * alpha
+        more, less, width = gain + 1, gain - 1, 2 * double_root(gain) * alpha
         top, bottom = more - less * side * cos, more + less * side * cos
         b0, b1, b2 = (
             gain * (top + width),
@@ -79,7 +77,7 @@ def loudness_gain(sections: Pointer, count: int, sample_rate: float) -> float:
             power /= _squared_magnitude(1.0, section[3], section[4], half_sine)
         after += power
         hz *= 1.02
-    return float(min(np.sqrt(before / max(after, 1e-30)), 16.0))  # 24 dB, as for one filter
+    return float(min(double_root(before / max(after, 1e-30)), 16.0))  # 24 dB, as for one filter
 
 
 @kernel

@@ -3,11 +3,20 @@
 from __future__ import annotations
 
 from math import log, pi
+from typing import Any
 
-from edge.kernels.memory import kernel, real, whole
-from edge.kernels.vector import Vector, rough_inverse_root, split_exponent
+from numba import types
+
+from edge.kernels.memory import instruction, kernel, real, whole
+from edge.kernels.vector import Vector, call, rough_inverse_root, split_exponent
 
 LN2 = log(2)
+
+
+@instruction(types.float64)
+def double_root(builder: Any, value: Any) -> Any:
+    """The processor's own square root; Numba's would call the C library."""
+    return call(builder, "llvm.sqrt.f64", value.type, value)
 
 
 @kernel
