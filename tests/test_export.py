@@ -119,4 +119,6 @@ def test_the_tflite_file_runs_in_tflite_runtime_2_14(tmp_path, name):
     found = output(
         sys.executable, "-S", "-c", OLD_RUNTIME, cwd=tmp_path, env={"PYTHONPATH": folder}
     )
-    np.testing.assert_allclose((np.array(json.loads(found)) + 128) / 256, expected, atol=0.02)
+    scores = (np.array(json.loads(found)) + 128) / 256
+    assert np.abs(scores - expected).mean() < 0.003  # its kernels round in fixed point
+    np.testing.assert_array_equal(scores[:, :3].argmax(axis=1), expected[:, :3].argmax(axis=1))

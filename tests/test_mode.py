@@ -29,7 +29,8 @@ def test_the_hold_sets_the_delay(model, hold_seconds, delay):
 
 
 def test_doubt_takes_longer_than_certainty(model):
-    assert modes_for(model, [SPEECH] + [(0.25, 0.75, 0)] * 9).index("music") == 5
+    assert modes_for(model, [SPEECH] + [(0.25, 0.75, 0)] * 9).index("music") == 8
+    assert "music" not in modes_for(model, [SPEECH] + [(0.4, 0.6, 0)] * 99)
 
 
 def test_the_first_sound_sets_the_mode_at_once(model):

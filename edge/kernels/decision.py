@@ -9,6 +9,8 @@ from __future__ import annotations
 from edge.abi import CLASS_COUNT, SILENCE
 from edge.kernels.memory import Pointer, Record, floats_at, kernel, program_of, real
 
+_SLACK = 0.3  # a smaller lead counts against a rival, so that a long close call changes nothing
+
 
 @kernel
 def _largest(values: Pointer) -> int:
@@ -28,7 +30,8 @@ def _follow_mode(state: Record, foreground: Pointer) -> None:
     """
     evidence = floats_at(state, state.evidence)
     for index in range(CLASS_COUNT):
-        evidence[index] = max(evidence[index] + foreground[index] - foreground[state.mode], 0.0)
+        lead = (foreground[index] - foreground[state.mode] - _SLACK) / (1 - _SLACK)
+        evidence[index] = max(evidence[index] + lead, 0.0)
     rival = _largest(evidence)
     if evidence[rival] > state.hold_seconds:
         state.mode = rival
