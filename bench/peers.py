@@ -81,11 +81,14 @@ def yamnet(path: Path) -> Job:
     source, scores = interpreter.get_input_details()[0], interpreter.get_output_details()[0]
     if list(source["shape"]) != [_YAMNET_SAMPLES]:
         raise EdgeError(f"{path}: it is not the YAMNet that takes {_YAMNET_SAMPLES} samples")
-    weights = np.full(2, 0.5 / 32_768, np.float32)
+    resampler = soxr.ResampleStream(48_000, _YAMNET_RATE, 1, quality="LQ")
+    window = np.zeros(_YAMNET_SAMPLES, np.float32)
 
     def classify(pcm: Pcm) -> Any:
-        mono = soxr.resample(pcm.astype(np.float32) @ weights, 48_000, _YAMNET_RATE, "LQ")
-        interpreter.set_tensor(source["index"], mono[:_YAMNET_SAMPLES])
+        summed = np.add(pcm[:, 0], pcm[:, 1], dtype=np.float32)
+        mono = resampler.resample_chunk(summed)[:_YAMNET_SAMPLES]
+        window[: len(mono)] = mono / 65_536
+        interpreter.set_tensor(source["index"], window)
         interpreter.invoke()
         return interpreter.get_tensor(scores["index"])
 
