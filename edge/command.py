@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import argparse
 import os
+import signal
 import sys
+import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 
 from edge import __version__
@@ -14,7 +16,8 @@ from edge.errors import EdgeError
 def printable(text: object) -> str:
     """One line with no control characters, whatever a file is called."""
     return "".join(
-        c if c.isprintable() or c.isspace() > c.isascii() else ascii(c)[1:-1] for c in str(text)
+        c if c.isprintable() or unicodedata.category(c) == "Zs" else ascii(c)[1:-1]
+        for c in str(text)
     )
 
 
@@ -54,6 +57,8 @@ def at_least(lowest: int) -> Callable[[str], int]:
 def run(parser: argparse.ArgumentParser, arguments: Sequence[str] | None, extra: str = "") -> int:
     """Call the chosen `action`, and turn the failures that users cause into one line each."""
     options = parser.parse_args(arguments)
+    # By default this signal ends the process at once, which would leave partial files behind.
+    signal.signal(signal.SIGTERM, lambda number, _frame: sys.exit(128 + number))
     try:
         status: int | None = options.action(options)
         sys.stdout.flush()

@@ -74,7 +74,7 @@ class FrameReader:
             return self._read_other(pcm, view)
         shape: Any = view.shape
         if shape[1:] not in self._frame_shapes or not shape:
-            self._check_shape(shape)
+            shape = self._other_shape(pcm, shape)
         if self.remainder:
             raise EdgeError("the bytes pushed before this array ended in the middle of a frame")
         if shape[0] > _MAX_FRAMES:
@@ -84,13 +84,14 @@ class FrameReader:
         except TypeError:  # ctypes points only into writable, contiguous memory
             return view.tobytes(), shape[0], code, b""
 
-    def _check_shape(self, shape: tuple[int, ...]) -> None:
-        if shape != (0,):
-            swapped = len(shape) == 2 and shape[0] == self._channels
-            hint = "; this one has channels first, so transpose it" if swapped else ""
-            raise EdgeError(
-                f"the array must be [frames, {self._channels}], not {list(shape)}{hint}"
-            )
+    def _other_shape(self, pcm: Pcm, shape: tuple[int, ...]) -> tuple[int, ...]:
+        # An array.array can only be flat; any other flat array is more likely mono by mistake.
+        is_interleaved = hasattr(pcm, "typecode") and shape[0] % self._channels == 0
+        if is_interleaved or shape == (0,):
+            return (shape[0] // self._channels,)
+        swapped = len(shape) == 2 and shape[0] == self._channels
+        hint = "; this one has channels first, so transpose it" if swapped else ""
+        raise EdgeError(f"the array must be [frames, {self._channels}], not {list(shape)}{hint}")
 
     def _read_other(self, pcm: Pcm, view: memoryview) -> tuple[Any, int, int, bytes]:
         if view.format == "d" and hasattr(pcm, "astype"):  # NumPy's and soundfile's default

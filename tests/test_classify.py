@@ -179,7 +179,8 @@ def test_a_reader_that_closes_the_pipe_causes_no_noise():
 
 
 @pytest.mark.parametrize("action", ["classify", "equalize"])
-def test_ctrl_c_is_quiet_and_leaves_no_file(clip, tmp_path, action):
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_being_stopped_is_quiet_and_leaves_no_file(clip, tmp_path, action, stop):
     source, out = write_media(tmp_path / "long.flac", np.tile(clip, 8), "flac"), tmp_path / "out"
     out.mkdir()
     words = (
@@ -192,8 +193,8 @@ def test_ctrl_c_is_quiet_and_leaves_no_file(clip, tmp_path, action):
     )
     while not any(out.iterdir()) and process.poll() is None:
         time.sleep(0.005)
-    process.send_signal(signal.SIGINT)
-    assert (process.stderr.read(), process.wait(), list(out.iterdir())) == (b"", 130, [])
+    process.send_signal(stop)
+    assert (process.stderr.read(), process.wait(), list(out.iterdir())) == (b"", 128 + stop, [])
 
 
 def test_memory_does_not_grow_with_the_file(clip, tmp_path):

@@ -110,6 +110,11 @@ def test_every_sample_format_gives_the_same_decisions(model, clip, clean, sample
     assert decide(model, encode(int16(clip)), sample_format=sample_format) == clean
 
 
+def test_a_standard_library_array_is_interleaved(model, clip):
+    pcm = stereo(int16(seconds(clip, 7, 9)))
+    assert decide(model, array.array("h", pcm.tobytes()), channels=2) == decide(model, pcm)
+
+
 def test_unsigned_bytes_are_centred_on_128(model, clip):
     coarse = int16(4 * clip) >> 8
     assert decide(model, np.uint8(coarse + 128).tobytes(), sample_format="u8") == decide(

@@ -22,6 +22,7 @@ from train.report import Confusion
 from train.scenes import Mixer
 from train.tapes import Studio, Tape
 
+_MACHINE_SOUNDS = 1_500
 _CALIBRATION_SECONDS = 1_000
 
 
@@ -86,7 +87,8 @@ def train_default(
     extractor = Extractor(classifier.architecture.front_end)
     studio = data.studio(extractor.front_end, recipe.seed)
     training, validation = data.tapes(studio)
-    mixer = Mixer(training, extractor, studio.sung_tape(data.training))
+    machines = studio.machine_tape(min(recipe.steps, _MACHINE_SOUNDS))
+    mixer = Mixer(training, extractor, studio.sung_tape(data.training), machines)
     checkpoint = _checkpoint_path(training, classifier, recipe, data.cache)
     classifier = fit_default.fit(classifier, mixer, recipe, checkpoint)
     random = np.random.default_rng(recipe.seed)
