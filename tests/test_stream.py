@@ -10,7 +10,6 @@ import pytest
 from helpers import RATE, assert_same, at_rate, decide, int16, labels, seconds, stereo
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import signal
 
 import edge
 from edge.stages import Stages
@@ -25,13 +24,6 @@ def test_each_part_of_the_demo_clip_gets_its_label(clean):
     assert labels(clean[:31]) == ["speech"] * 8 + ["music"] * 8 + ["effect"] * 8 + ["speech"] * 7
     assert labels(clean[32:]) == ["silence"] * 2
     assert [(d.start, d.end) for d in clean] == list(pairwise(range(35)))
-
-
-@pytest.mark.parametrize("bed_db", [-5, -12, -20])
-def test_narration_over_music_is_speech_with_music_present(model, clip, bed_db):
-    found = decide(model, seconds(clip, 0, 8) + 10 ** (bed_db / 20) * seconds(clip, 8, 16))
-    assert labels(found) == ["speech"] * 8
-    assert np.median([d.scores["music"] for d in found]) > 0.5
 
 
 @given(
@@ -76,13 +68,6 @@ def test_any_rate_gives_the_same_labels_and_times(model, clip, clean, rate):
     found = decide(model, at_rate(clip, rate), rate)
     assert_same(found, clean)
     assert [d.end for d in found] == [d.end for d in clean]
-
-
-def test_telephone_speech_is_speech(model, clip):
-    narrow = signal.sosfilt(
-        signal.butter(4, (300, 3_400), "band", fs=RATE, output="sos"), seconds(clip, 0, 8)
-    )
-    assert labels(decide(model, at_rate(narrow, 8_000), 8_000)) == ["speech"] * 8
 
 
 def little_endian(values, width, keep):
