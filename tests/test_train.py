@@ -20,7 +20,6 @@ from train.cli import main
 from train.datasets import read_clips
 from train.evaluate import Second, score_programme, switching
 from train.front_end import Extractor
-from train.machines import machine_sound
 from train.networks import Unit
 from train.presets import DEFAULT, Block
 from train.scenes import MUSIC, SPEECH, Bed, Mixer, Mixing
@@ -208,17 +207,6 @@ def test_singing_holds_the_pitch_that_speech_lets_glide():
         )
         == 0
     )
-
-
-def test_machine_sounds_are_seeded_audible_and_pitched():
-    sounds = [machine_sound(np.random.default_rng(seed)) for seed in range(30)]
-    np.testing.assert_array_equal(sounds[0], machine_sound(np.random.default_rng(0)))
-    np.testing.assert_allclose([sound.std() for sound in sounds], 0.1, rtol=0.01)
-    flatness = [
-        librosa.feature.spectral_flatness(S=signal.welch(s, nperseg=2048)[1][:, None] ** 0.5)
-        for s in sounds
-    ]
-    assert np.median(flatness) < 0.1  # white noise has 1
 
 
 def test_a_scene_s_labels_say_what_was_mixed():

@@ -18,26 +18,11 @@ from edge.abi import CLASS_COUNT
 from edge.files import replacing
 from train.networks import Classifier, as_input
 from train.report import Confusion, console, f1_percent
-from train.scenes import (
-    MUSIC,
-    STREET_BEDS,
-    TRAINING_BEDS,
-    VALIDATION_BEDS,
-    Mixer,
-    Mixing,
-    Programme,
-)
+from train.scenes import MUSIC, TRAINING_BEDS, VALIDATION_BEDS, Mixer, Mixing, Programme
 
-SINGLE_SECONDS = Mixing(1, 1, TRAINING_BEDS, augmented=True, leads=(0.33, 0.25, 0.31, 0.09, 0.02))
-# One second of a machine can be a held note, and one of a crowd a word, so these wait for context.
-PROGRAMMES = Mixing(
-    1.5,
-    14,
-    TRAINING_BEDS + STREET_BEDS,
-    augmented=True,
-    aligned_chance=0.6,
-    leads=(0.32, 0.25, 0.25, 0.09, 0.02, 0.05, 0.02),
-)
+_LEADS = (0.33, 0.25, 0.31, 0.09, 0.02)
+SINGLE_SECONDS = Mixing(1, 1, TRAINING_BEDS, augmented=True, leads=_LEADS)
+PROGRAMMES = Mixing(1.5, 14, TRAINING_BEDS, augmented=True, aligned_chance=0.6, leads=_LEADS)
 # Laid out like quickly cut material, and like a show with beds.
 VALIDATION = (Mixing(3, 15), Mixing(20, 60, VALIDATION_BEDS))
 _VALIDATION_SECONDS = 9_000

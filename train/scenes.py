@@ -17,10 +17,9 @@ from train.front_end import Extractor, Floats
 from train.singing import Doubles
 from train.tapes import Packed, Tape
 
-# What a segment can lead with: the classes; sung speech; speech inside loud music, as in rap; a
-# synthetic machine; and one voice among many.
-SPEECH, MUSIC, EFFECT, SONG, RAP, MACHINE, CROWD = range(7)
-_LABELS = np.array([SPEECH, MUSIC, EFFECT, MUSIC, MUSIC, EFFECT, EFFECT])
+# What a segment can lead with: the classes, sung speech, and speech inside loud music, as in rap.
+SPEECH, MUSIC, EFFECT, SONG, RAP = range(5)
+_LABELS = np.array([SPEECH, MUSIC, EFFECT, MUSIC, MUSIC])
 _PAUSE_POWER = 10 ** (-20 / 10)  # a second this far under its segment is a pause
 _TRACE_DB = -25  # a bed quieter than this does not count as present
 
@@ -43,7 +42,7 @@ class Mixing:
     beds: tuple[Bed, ...] = ()
     augmented: bool = False
     aligned_chance: float = 1.0  # of a segment ending on a whole second
-    leads: tuple[float, ...] = (1, 1, 1)  # the odds of each, in order
+    leads: tuple[float, ...] = (1, 1, 1, 0, 0)  # the odds of each
 
 
 TRAINING_BEDS = (
@@ -57,14 +56,6 @@ TRAINING_BEDS = (
     Bed(SONG, MUSIC, 0.65, -16, 3),
     Bed(SONG, SONG, 0.1, -10, 0),
     Bed(RAP, MUSIC, 1.0, 2, 9),
-)
-STREET_BEDS = (
-    Bed(EFFECT, SPEECH, 0.05, -24, -12),
-    Bed(EFFECT, MACHINE, 0.08, -20, 0),
-    Bed(SPEECH, MACHINE, 0.04, -25, -5),
-    Bed(MACHINE, EFFECT, 0.7, -25, 3),
-    *[Bed(CROWD, CROWD, 0.9, -4, 1)] * 7,
-    Bed(CROWD, EFFECT, 0.6, -5, 10),
 )
 VALIDATION_BEDS = (Bed(SPEECH, MUSIC, 0.5, -18, -7), Bed(SPEECH, EFFECT, 0.25, -18, -7))
 
@@ -148,14 +139,9 @@ def _transmit(
 
 class Mixer:
     def __init__(
-        self,
-        tapes: Sequence[Tape],
-        extractor: Extractor,
-        sung: Tape | None = None,
-        machines: Tape | None = None,
+        self, tapes: Sequence[Tape], extractor: Extractor, sung: Tape | None = None
     ) -> None:
-        speech, music, effect = tapes
-        self._tapes = [*tapes, sung or music, speech, machines or effect, speech]
+        self._tapes = [*tapes, sung or tapes[MUSIC], tapes[SPEECH]]
         self._extractor = extractor
         front_end = extractor.front_end
         self._frames = front_end.frames
@@ -252,9 +238,7 @@ class Mixer:
         ends = self._segment_ends(random, seconds, mixing)
         lengths = np.diff(ends, prepend=0)
         spans = np.column_stack([ends - lengths, lengths])
-        leads = random.choice(
-            len(mixing.leads), len(ends), p=np.divide(mixing.leads, sum(mixing.leads))
-        )
+        leads = random.choice(len(_LABELS), len(ends), p=np.divide(mixing.leads, sum(mixing.leads)))
         labels = _LABELS[leads]
         mix = np.zeros((ends[-1], len(self._axis)), np.float32)
         lead_power, bed_power = np.zeros((2, ends[-1]), np.float32)

@@ -25,7 +25,6 @@ from edge.files import replacing
 from train import degrade
 from train.datasets import Clip
 from train.front_end import RATE, Extractor, Floats
-from train.machines import machine_sound
 from train.report import console
 from train.singing import sing
 
@@ -182,12 +181,3 @@ class Studio:
         chosen = speech[:: len(speech) // _MAX_SUNG_CLIPS + 1]
         self._record_missing(chosen, [_SUNG])
         return self._tape(chosen, [_SUNG])
-
-    def machine_tape(self, count: int) -> Tape:
-        extractor, pieces = Extractor(self.front_end), []
-        for index in range(count):
-            random = np.random.default_rng([self.seed, index])
-            heard = degrade.apply(degrade.draw(random), machine_sound(random))
-            energies = _levelled(extractor.band_energies(heard), self.front_end)
-            pieces.append((Clip(Path(), "effect", "machines"), energies))
-        return _join(pieces)

@@ -22,7 +22,6 @@ from train.report import Confusion
 from train.scenes import Mixer
 from train.tapes import Studio, Tape
 
-_MACHINE_SOUNDS = 1_500
 _CALIBRATION_SECONDS = 1_000
 
 
@@ -87,8 +86,7 @@ def train_default(
     extractor = Extractor(classifier.architecture.front_end)
     studio = data.studio(extractor.front_end, recipe.seed)
     training, validation = data.tapes(studio)
-    machines = studio.machine_tape(min(recipe.steps, _MACHINE_SOUNDS))
-    mixer = Mixer(training, extractor, studio.sung_tape(data.training), machines)
+    mixer = Mixer(training, extractor, studio.sung_tape(data.training))
     checkpoint = _checkpoint_path(training, classifier, recipe, data.cache)
     classifier = fit_default.fit(classifier, mixer, recipe, checkpoint)
     random = np.random.default_rng(recipe.seed)
