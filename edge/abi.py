@@ -93,7 +93,7 @@ class State(Structure):
         ("kept_energy", c_float),
         ("flipped_energy", c_float),
         *_integers("sample_rate channels left right halvings window_length fft_size"),
-        *_integers("second position staged filled heard mode has_mode"),
+        *_integers("second position staged filled placed_for heard mode has_mode"),
         *_integers("staging mix_weights mono halving_history samples"),
         *_integers(
             "window twiddles frame_starts bins bin_order edge_bins spectrum powers energies"

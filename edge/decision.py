@@ -7,6 +7,7 @@ import struct
 from edge.abi import LABELS
 
 RESULT = struct.Struct("<2d2i3f4x")  # abi.Result, unpacked in one call
+_unpack, _RESULT_BYTES = RESULT.unpack_from, RESULT.size
 
 
 class Decision:
@@ -36,12 +37,7 @@ class Decision:
         return f"Decision({', '.join(f'{k}={v!r}' for k, v in self.as_dict().items())})"
 
 
-def read_decisions(results: memoryview, count: int) -> list[Decision]:
-    decisions = []
-    for index in range(count):
-        start, end, label, mode, speech, music, effect = RESULT.unpack_from(
-            results, index * RESULT.size
-        )
-        scores = {"speech": speech, "music": music, "effect": effect}
-        decisions.append(Decision(start, end, LABELS[label], scores, LABELS[mode]))
-    return decisions
+def read_decision(results: memoryview, index: int = 0) -> Decision:
+    start, end, label, mode, speech, music, effect = _unpack(results, index * _RESULT_BYTES)
+    scores = {"speech": speech, "music": music, "effect": effect}
+    return Decision(start, end, LABELS[label], scores, LABELS[mode])

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge import abi
-from edge.decision import Decision, read_decisions
+from edge.decision import Decision, read_decision
 from edge.library import kernels
 from edge.pcm import kernel_error
 from edge.stream import Stream
@@ -60,7 +60,7 @@ class Stages(Stream):
 
     def decide(self) -> Decision:
         kernels.edge_decide(self.address, self._results)
-        return read_decisions(self._results_view, 1)[0]
+        return read_decision(self._results_view)
 
 
 class Runner(Protocol):

@@ -6,7 +6,7 @@ import ctypes
 from _thread import allocate_lock  # threading's own lock, without the import time
 
 from edge import abi
-from edge.decision import RESULT, Decision, read_decisions
+from edge.decision import RESULT, Decision, read_decision
 from edge.errors import EdgeError
 from edge.layouts import channel_roles
 from edge.library import aligned_memory, kernels
@@ -84,11 +84,11 @@ class Stream:
             view = memoryview(bytearray(capacity * RESULT.size))
             results = (abi.Result * capacity).from_buffer(view)
         count = self._push(self._memory, data, frames, sample_format, results, capacity)
-        if count == 0:
-            return []
+        if 0 <= count <= 1:  # nearly every call, so it is spared the loop
+            return [read_decision(view)] if count else []
         if count < 0:
             raise kernel_error(count)
-        return read_decisions(view, count)
+        return [read_decision(view, index) for index in range(count)]
 
     def flush(self) -> list[Decision]:
         """End the stream. A last part of half a second or more gets a decision; less gets none."""
@@ -97,7 +97,8 @@ class Stream:
             return self._flush()
 
     def _flush(self) -> list[Decision]:
-        return read_decisions(self._results_view, kernels.edge_flush(self._address, self._results))
+        waiting = kernels.edge_flush(self._address, self._results)
+        return [read_decision(self._results_view)] if waiting else []
 
     def __reduce__(self) -> Any:
         raise TypeError("a stream cannot be copied or pickled")

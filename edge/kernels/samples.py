@@ -201,12 +201,14 @@ def feed(state: Record, pcm: Pointer, frames: int, sample_format: int) -> int:
     frame_bytes = SAMPLE_BYTES[sample_format] * state.channels
     taken = 0
     while taken < frames:
-        count = min(frames - taken, BLOCK_FRAMES - state.staged)
+        count = frames - taken
+        if state.channels > 1 or state.halvings:  # or else they go straight to their place
+            count = min(count, BLOCK_FRAMES - state.staged)
         staging = _staging(state) + state.staged * state.channels
         to_floats(staging, pcm + taken * frame_bytes, count * state.channels, sample_format)
         taken += count
         state.staged += count
         state.position += count
-        if state.staged == BLOCK_FRAMES or state.position == state.sample_rate:
+        if state.staged >= BLOCK_FRAMES or state.position == state.sample_rate:
             drain(state)
     return frames

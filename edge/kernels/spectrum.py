@@ -162,7 +162,9 @@ def _sum_bands(state: Record, out: Pointer, row_floats: int) -> None:
 
 @kernel
 def band_energies(state: Record, samples: Pointer, count: int, offset: float, out: Pointer) -> None:
-    _place_frames(state, count)
+    if count != state.placed_for:
+        _place_frames(state, count)
+        state.placed_for = count
     starts, window = integers_at(state, state.frame_starts), floats_at(state, state.window)
     spectrum, program = floats_at(state, state.spectrum), program_of(state)
     windowed = (state.window_length + BLOCK_LANES - 1) & -BLOCK_LANES
