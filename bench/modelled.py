@@ -18,11 +18,11 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
+from bench.latency import CHANNELS, RATE
 from bench.timing import seconds_of_audio
 from edge.errors import EdgeError
 from export.firmware import bundle
 
-RATE, CHANNELS = 48_000, 2
 _QEMU = {"x86_64": "qemu-x86_64", "aarch64": "qemu-aarch64", "armv7": "qemu-arm"}
 _CONTEXT = 48  # instructions
 _CORES = {"aarch64": ("cortex-a53", "cortex-a55")}

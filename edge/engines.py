@@ -8,12 +8,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from edge.description import Quantisation, require
 from edge.model_file import METADATA_KEY, settings_from_json
-
-Array = NDArray[Any]
+from edge.stages import Array
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,7 @@ from edge.description import (
 _ALIGNMENT = 64
 
 
-def _round_up(value: int, multiple: int) -> int:
+def round_up(value: int, multiple: int) -> int:
     return -(-value // multiple) * multiple
 
 
@@ -47,7 +47,7 @@ def _tiled_weights(layer: Convolution, stored_inputs: int, run: int) -> array[in
     """Weights as [block of outputs, four inputs, 16 outputs, 4], with zeros for all padding."""
     rows, columns = layer.kernel
     words = rows * run // 4
-    tiled = array("i", bytes(4 * words * _round_up(layer.outputs, BLOCK_LANES)))
+    tiled = array("i", bytes(4 * words * round_up(layer.outputs, BLOCK_LANES)))
     piece = layer.inputs * (columns if stored_inputs == layer.inputs else 1)
     pieces = columns * layer.inputs // piece
     source = 0
@@ -66,7 +66,7 @@ def _tiled_weights(layer: Convolution, stored_inputs: int, run: int) -> array[in
 def _pack_layer(
     block: bytearray, layer: Layer, source: Tensor, result: Tensor, stored_inputs: int
 ) -> abi.Layer:
-    packed = abi.Layer(channels=_round_up(result.shape[2], BLOCK_LANES), lowest=-128)
+    packed = abi.Layer(channels=round_up(result.shape[2], BLOCK_LANES), lowest=-128)
     if not isinstance(layer, Convolution):
         packed.kind, packed.zero = abi.MEAN_POOL, source.quantisation.zero
         packed.positions = source.shape[0] * source.shape[1]
@@ -74,7 +74,7 @@ def _pack_layer(
 
     packed.kind, packed.zero = abi.CONVOLUTION, layer.sums.zero
     row_bytes = source.shape[1] * stored_inputs
-    run = _round_up(layer.kernel[1] * stored_inputs, STEP_INPUTS)
+    run = round_up(layer.kernel[1] * stored_inputs, STEP_INPUTS)
     steps = [
         row * row_bytes + at for row in range(layer.kernel[0]) for at in range(0, run, STEP_INPUTS)
     ]
@@ -112,18 +112,18 @@ def _pack_network(block: bytearray, program: abi.Program, network: Network) -> N
         layers += bytes(packed)
     program.layers = _append(block, layers)
     program.encoder_layers, program.head_layers = len(network.encoder), len(network.head)
-    program.activation_bytes = _round_up(largest, _ALIGNMENT)
+    program.activation_bytes = round_up(largest, _ALIGNMENT)
     program.input_gain = 1 / network.input.quantisation.scale
     program.input_zero = network.input.quantisation.zero
     program.context = network.context
     if network.head:
-        program.embedding_bytes = _round_up(network.embedding.shape[2], BLOCK_LANES)
+        program.embedding_bytes = round_up(network.embedding.shape[2], BLOCK_LANES)
         program.embedding_zero = network.embedding.quantisation.zero
 
 
 def pack(front_end: FrontEnd, network: Network | int = CLASS_COUNT) -> bytes:
     """`network` is only the number of outputs where another engine runs it."""
-    block = bytearray(_round_up(ctypes.sizeof(abi.Program), _ALIGNMENT))
+    block = bytearray(round_up(ctypes.sizeof(abi.Program), _ALIGNMENT))
     program = abi.Program(
         window_seconds=front_end.window_seconds,
         hop_seconds=front_end.hop_seconds,

@@ -14,7 +14,7 @@ from edge.decode import open_audio, reading
 from edge.description import FrontEnd
 from edge.library import kernels
 from edge.model import place
-from edge.program import pack
+from edge.program import pack, round_up
 from edge.stages import Stages
 
 Floats = NDArray[np.float32]
@@ -28,7 +28,7 @@ class Extractor:
         self.front_end = front_end
         self._program = place(pack(front_end))
         self._stages = Stages(self._program, RATE, 1)
-        self._padded_frames = -(-front_end.frames // abi.BLOCK_LANES) * abi.BLOCK_LANES
+        self._padded_frames = round_up(front_end.frames, abi.BLOCK_LANES)
 
     def band_energies(self, samples: Floats) -> Floats:
         """[frame, band] for mono audio at `RATE`."""
