@@ -16,7 +16,7 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy
 
 bench: $(VENV)/.dev
-	$(BIN)/pytest -s benchmarks
+	$(BIN)/pytest -s bench/targets
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -9,12 +9,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from bench import limits
-from edge.command import at_least, new_parser, run, warn
-from edge.description import require
-from edge.files import replacing, same_file
-from edge.loading import ENGINE_NAMES
-from edge.targets import FIRMWARE_TARGETS
+from bench.report import regressions
+from edge.cli.command import at_least, new_parser, run
+from edge.compiler.targets import FIRMWARE_TARGETS
+from edge.errors import require
+from edge.modelfile.reading import ENGINE_NAMES
+from edge.system.files import replacing, same_file
+from edge.system.messages import warn
 
 _HOST_OPTIONS = ("engine", "yamnet", "crnn", "data", "tag_data", "budget_ms", "compare", "plot")
 
@@ -49,12 +50,12 @@ def _write(report: dict[str, Any], options: argparse.Namespace) -> None:
         with replacing(options.json) as partial:
             partial.write_text(json.dumps(report, indent=1) + "\n")
     if options.html:
-        from bench.page import page
+        from bench.report.page import page
 
         with replacing(options.html) as partial:
             partial.write_text(page(report), encoding="utf-8", errors="replace")
     if options.plot:
-        from bench.plots import accuracy_against_time
+        from bench.report.plots import accuracy_against_time
 
         figure = accuracy_against_time(report)
         assert figure is not None
@@ -64,17 +65,17 @@ def _write(report: dict[str, Any], options: argparse.Namespace) -> None:
 
 def _bench(options: argparse.Namespace) -> int:
     _check_options(options)
-    earlier = limits.read_report(options.compare) if options.compare else None
-    from bench.report import measure
-    from bench.tables import show
+    earlier = regressions.read_report(options.compare) if options.compare else None
+    from bench.measure.sections import measure
+    from bench.report.tables import show
 
     report, checks, failures = measure(options), list[str](), list[str]()
     if options.budget_ms:
         checks.append(f"a second within {options.budget_ms:g} ms at p99")
-        failures += limits.over_budget(report, options.budget_ms)
+        failures += regressions.over_budget(report, options.budget_ms)
     if earlier:
         checks.append(f"no more than {options.tolerance:g} % slower than {options.compare.name}")
-        failures += limits.steps_back(report, earlier, options.tolerance)
+        failures += regressions.against_earlier(report, earlier, options.tolerance)
     _write(report | {"checks": checks, "failures": failures}, options)
     for failure in failures:
         warn(failure, "edge-bench")
@@ -98,8 +99,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     add = parser.add_argument_group("accuracy and peers").add_argument
     add("--data", type=Path, help="labelled audio for genre models, as for edge-train evaluate")
     add("--tag-data", type=Path, metavar="DATA", help="tagged clips for taggers")
-    add("--yamnet", type=Path, metavar="FILE.tflite", help="race this copy of YAMNet too")
-    add("--crnn", **repeated, type=Path, metavar="FILE.onnx", help="race this CRNN too")
+    add("--yamnet", type=Path, metavar="FILE.tflite", help="compare this copy of YAMNet too")
+    add("--crnn", **repeated, type=Path, metavar="FILE.onnx", help="compare this CRNN too")
 
     add = parser.add_argument_group("output").add_argument
     add("--json", type=Path, metavar="FILE", help="write the figures here too")

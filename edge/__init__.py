@@ -6,10 +6,11 @@ for decision in stream.push(pcm):
     print(decision.start, decision.label, decision.scores["music"], decision.mode)
 """
 
-from edge.decision import Decision, Tags
 from edge.equalizer import Equalizer
 from edge.errors import EdgeError
-from edge.model import Model, load
+from edge.loading import load
+from edge.model import Model
+from edge.results import Decision, Tags
 from edge.stream import Stream
 
 __version__ = "0.2.0"

@@ -6,10 +6,11 @@ import ctypes
 import os
 from _thread import allocate_lock
 
-from edge import abi
 from edge.errors import EdgeError, unknown_name
-from edge.library import aligned_memory, kernels, untyped
-from edge.model import Model, load
+from edge.loading import load
+from edge.model import Model
+from edge.native import abi
+from edge.native.library import aligned_memory, kernels, untyped
 from edge.pcm import FrameReader, checked_address, checked_format, kernel_error, window_on
 
 TYPE_CHECKING = False
@@ -93,7 +94,7 @@ class Equalizer:
 
     def _step(self, data: Any, out: Any, frames: int, sample_format: int, mode: str | None) -> None:
         """Within one second. The stream goes first, since it refuses what is not audio."""
-        decisions = self._stream._push_memory(data, frames, sample_format)
+        decisions = self._stream.push_memory(data, frames, sample_format)
         chosen = self._heard if mode is None else abi.CLASSES.index(mode)
         self._equalize(self._memory, data, out, frames, sample_format, chosen)
         if decisions and decisions[0].label != "silence":

@@ -28,3 +28,8 @@ class naming:  # noqa: N801
         if isinstance(error, EdgeError | OSError):
             cause = getattr(error, "strerror", None) or error
             raise EdgeError(f"{self._name}: {cause}") from error
+
+
+def require(condition: bool, problem: str) -> None:
+    if not condition:
+        raise EdgeError(problem)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from edge import abi
 from edge.errors import EdgeError, unknown_name
+from edge.native import abi
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-import os
-
-from edge import abi
 from edge.errors import EdgeError
-from edge.library import IN_BUNDLE, built_in, built_in_tags
+from edge.native import abi
 from edge.stream import Stream
-from edge.tags import TagScorer
+from edge.tags import NativeTagScorer, TagScorer
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
     from typing import Any
 
-    from edge.stages import Runner
+    from edge.engines.stages import Runner
 
 
 class Model:
@@ -34,6 +31,16 @@ class Model:
     @property
     def engine(self) -> str:
         return self._engine
+
+    @property
+    def program(self) -> object:
+        """The memory that the kernels read; for the package's own modules, as `runner` is."""
+        return self._program
+
+    @property
+    def runner(self) -> Runner | None:
+        """The engine that stands in for the native network, if any."""
+        return self._runner
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -70,18 +77,18 @@ class Model:
                 )
             if not self.takes(tagger):
                 raise EdgeError(f"{tagger.name} cannot share the features of {self._name}")
-            stream._scorer = tagger._scorer(stream, alone=False)
+            stream.scorer = tagger.scorer(stream, alone=False)
         return stream
 
     def takes(self, tagger: Model) -> bool:
         """Whether this is a genre model whose streams can run that tagger on their features."""
-        keys = {_front_end_key(model._program) for model in (self, tagger)}
+        keys = {_front_end_key(model.program) for model in (self, tagger)}
         return (self.task, tagger.task) == ("genre", "tags") and len(keys) == 1
 
     def _new_stream(self, *settings: Any) -> Stream:
         if self._runner is None:
             return Stream(self._program, *settings)
-        from edge.stages import EngineStream
+        from edge.engines.stages import EngineStream
 
         return EngineStream(self._runner, self._program, *settings)
 
@@ -116,35 +123,23 @@ class Tagger(Model):
     def thresholds(self) -> dict[str, float]:
         return dict(self._thresholds)
 
-    def _scorer(self, stream: Stream, alone: bool) -> TagScorer:
-        if self._runner is None:
-            return TagScorer(self._program, stream._memory, self._thresholds, alone)
-        from edge.stages import EngineTagScorer
+    @property
+    def front_end(self) -> object:
+        return self._front_end
 
-        return EngineTagScorer(self._runner, stream._memory, self._thresholds, alone)
+    def scorer(self, stream: Stream, alone: bool) -> TagScorer:
+        if self._runner is None:
+            return NativeTagScorer(self._program, stream.memory, self._thresholds, alone)
+        from edge.engines.stages import EngineTagScorer
+
+        return EngineTagScorer(self._runner, stream.memory, self._thresholds, alone)
 
     def _new_stream(self, *settings: Any) -> Stream:
         stream = Stream(self._front_end, *settings)
-        stream._scorer = self._scorer(stream, alone=True)
+        stream.scorer = self.scorer(stream, alone=True)
         return stream
 
 
 def _front_end_key(program: Any) -> int:
     key: int = abi.Program.from_buffer(program).front_end_key
     return key
-
-
-def load(model: str | os.PathLike[str] = "default", engine: str | None = None) -> Model:
-    """Open a shipped model by name, or an .edge, ONNX or TFLite file by path.
-
-    `engine` is "native", "tflite" or "onnx"; by default, the one that the file is made for.
-    """
-    if IN_BUNDLE and engine in (None, "native"):
-        if model == "default":
-            return Model("default", built_in("edge_model"), "native", None)
-        if model == "tagger" and (tags := built_in_tags()):
-            program, front_end = built_in("edge_tagger_model"), built_in("edge_model")
-            return Tagger("tagger", program, "native", None, tags, front_end)
-    from edge.loading import open_model
-
-    return open_model(model, engine)

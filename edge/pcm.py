@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import ctypes
 
-from edge import abi
 from edge.errors import EdgeError, unknown_name
-from edge.library import kernels
+from edge.native import abi
+from edge.native.library import kernels
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -8,8 +8,8 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
-from edge import abi
 from edge.errors import EdgeError, naming, unknown_name
+from edge.native import abi
 
 DEFAULT_PRESETS = Path(__file__).with_name("presets.toml")
 FORMAT_VERSION = 1

@@ -5,12 +5,12 @@ from __future__ import annotations
 import ctypes
 from _thread import allocate_lock  # threading's own lock, without the import time
 
-from edge import abi
-from edge.decision import RESULT, Decision, read_decision
 from edge.errors import EdgeError
 from edge.layouts import channel_roles
-from edge.library import aligned_memory, kernels, untyped
+from edge.native import abi
+from edge.native.library import aligned_memory, kernels, untyped
 from edge.pcm import FrameReader, checked_address, checked_format, kernel_error
+from edge.results import RESULT, Decision, read_decision
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -24,7 +24,10 @@ _SPARE_RESULTS = 16
 
 
 class Stream:
-    """Turns chunks of audio into a decision a second. Made by `Model.stream`."""
+    """Turns chunks of audio into a decision a second. Made by `Model.stream`.
+
+    Users have `push`, `flush` and `frame_bytes`. The rest is for the package's own modules.
+    """
 
     def __init__(
         self,
@@ -38,15 +41,15 @@ class Stream:
         sample_rate, channels = checked_format(sample_rate, channels)
         if not 0 <= hold_seconds <= abi.MAX_HOLD_SECONDS:
             raise EdgeError(f"the hold must be 0 to {abi.MAX_HOLD_SECONDS:g} s, not {hold_seconds}")
-        self._reader = FrameReader(channels, sample_format)
+        self.reader = FrameReader(channels, sample_format)
         self._program = program  # the state points into it
-        self._sample_rate, self._channels = sample_rate, channels
+        self.sample_rate, self.channels = sample_rate, channels
         size = kernels.edge_stream_size(program, sample_rate, channels)
-        self._memory = aligned_memory(size)
-        self._address = ctypes.addressof(self._memory)
+        self.memory = aligned_memory(size)
+        self.address = ctypes.addressof(self.memory)
         roles = channel_roles(layout, channels)
         status = kernels.edge_stream_init(
-            self._address, size, program, sample_rate, channels, roles, hold_seconds
+            self.address, size, program, sample_rate, channels, roles, hold_seconds
         )
         if status < 0:
             raise kernel_error(status)
@@ -55,12 +58,12 @@ class Stream:
         self._push = untyped(kernels.edge_push)
         self._lock = allocate_lock()  # two threads inside one state could write past its buffers
         self._ended = False
-        self._scorer: TagScorer | None = None
+        self.scorer: TagScorer | None = None
 
     @property
     def frame_bytes(self) -> int:
         """The size of one frame in the stream's sample format."""
-        return self._reader.frame_bytes
+        return self.reader.frame_bytes
 
     def push(self, pcm: Pcm) -> list[Any]:
         """Take any number of frames, and return a decision for each second that they complete.
@@ -72,34 +75,34 @@ class Stream:
         with self._lock:
             if self._ended:
                 raise EdgeError("this stream was flushed; start another")
-            data, frames, sample_format, remainder = self._reader.read(pcm)
-            if self._scorer is None:
-                results: list[Any] = self._push_memory(data, frames, sample_format)
+            data, frames, sample_format, remainder = self.reader.read(pcm)
+            if self.scorer is None:
+                results: list[Any] = self.push_memory(data, frames, sample_format)
             else:
-                results = self._push_tagged(self._scorer, data, frames, sample_format)
-            self._reader.remainder = remainder
+                results = self._push_tagged(self.scorer, data, frames, sample_format)
+            self.reader.remainder = remainder
             return results
 
     def _push_tagged(self, tag: TagScorer, data: Any, frames: int, sample_format: int) -> list[Any]:
         """A second at most at a time, since the tagger needs each second's features."""
-        if frames <= self._sample_rate:
-            decisions = self._push_memory(data, frames, sample_format)
+        if frames <= self.sample_rate:
+            decisions = self.push_memory(data, frames, sample_format)
             return [tag(decisions[0])] if decisions else decisions
-        at, results = checked_address(data, frames, self._channels, sample_format), []
-        for left in range(frames, 0, -self._sample_rate):
-            count = min(left, self._sample_rate)
+        at, results = checked_address(data, frames, self.channels, sample_format), []
+        for left in range(frames, 0, -self.sample_rate):
+            count = min(left, self.sample_rate)
             results += self._push_tagged(tag, ctypes.c_void_p(at), count, sample_format)
-            at += count * self._channels * abi.SAMPLE_BYTES[sample_format]
+            at += count * self.channels * abi.SAMPLE_BYTES[sample_format]
         return results
 
-    def _push_memory(self, data: Any, frames: int, sample_format: int) -> list[Decision]:
+    def push_memory(self, data: Any, frames: int, sample_format: int) -> list[Decision]:
         """`data` is bytes or a ctypes object, never a bare address."""
         results, view, capacity = self._results, self._results_view, _SPARE_RESULTS
-        if frames >= _SPARE_RESULTS * self._sample_rate:
-            capacity = frames // self._sample_rate + 1
+        if frames >= _SPARE_RESULTS * self.sample_rate:
+            capacity = frames // self.sample_rate + 1
             view = memoryview(bytearray(capacity * RESULT.size))
             results = (abi.Result * capacity).from_buffer(view)
-        count = self._push(self._memory, data, frames, sample_format, results, capacity)
+        count = self._push(self.memory, data, frames, sample_format, results, capacity)
         if 0 <= count <= 1:  # nearly every call, so it is spared the loop
             return [read_decision(view)] if count else []
         if count < 0:
@@ -110,10 +113,10 @@ class Stream:
         """End the stream. A last part of half a second or more gets a decision; less gets none."""
         with self._lock:
             self._ended = True
-            return [self._scorer(last) if self._scorer else last for last in self._flush()]
+            return [self.scorer(last) if self.scorer else last for last in self.last_decisions()]
 
-    def _flush(self) -> list[Decision]:
-        waiting = kernels.edge_flush(self._address, self._results)
+    def last_decisions(self) -> list[Decision]:
+        waiting = kernels.edge_flush(self.address, self._results)
         return [read_decision(self._results_view)] if waiting else []
 
     def __reduce__(self) -> Any:

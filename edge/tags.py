@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import ctypes
 
-from edge.decision import Decision, Tags, over_thresholds
-from edge.library import aligned_memory, kernels
+from edge.native.library import aligned_memory, kernels
+from edge.results import Decision, Tags, over_thresholds
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -15,24 +15,32 @@ if TYPE_CHECKING:
 class TagScorer:
     """Called with each decision, before the stream completes its next second."""
 
+    def __init__(self, thresholds: dict[str, float], alone: bool) -> None:
+        """If `alone`, the stream has no network of its own, and only its times count."""
+        self.thresholds, self._alone = thresholds, alone
+
+    def scores(self) -> Iterable[float]:
+        raise NotImplementedError
+
+    def __call__(self, decision: Decision) -> Decision | Tags:
+        scores = dict(zip(self.thresholds, self.scores(), strict=True))
+        tags = over_thresholds(scores, self.thresholds)
+        if self._alone:
+            return Tags(decision.start, decision.end, tags, scores)
+        decision.tags, decision.tag_scores = tags, scores
+        return decision
+
+
+class NativeTagScorer(TagScorer):
     def __init__(
         self, program: object, stream: object, thresholds: dict[str, float], alone: bool
     ) -> None:
-        """If `alone`, the stream has no network of its own, and only its times count."""
-        self._thresholds, self._alone = thresholds, alone
+        super().__init__(thresholds, alone)
         self._program, self._stream = program, stream  # the state points into the program
         self._memory = aligned_memory(kernels.edge_tagger_size(program))
         kernels.edge_tagger_init(self._memory, len(self._memory), program)
         self._out = (ctypes.c_float * len(thresholds))()
 
-    def _scores(self) -> Iterable[float]:
+    def scores(self) -> Iterable[float]:
         kernels.edge_tag(self._memory, self._stream, self._out, len(self._out))
         return self._out[:]
-
-    def __call__(self, decision: Decision) -> Decision | Tags:
-        scores = dict(zip(self._thresholds, self._scores(), strict=True))
-        tags = over_thresholds(scores, self._thresholds)
-        if self._alone:
-            return Tags(decision.start, decision.end, tags, scores)
-        decision.tags, decision.tag_scores = tags, scores
-        return decision

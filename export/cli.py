@@ -6,12 +6,12 @@ import argparse
 from collections.abc import Sequence
 from pathlib import Path
 
-from edge.command import new_parser, run
-from edge.targets import FIRMWARE_TARGETS
+from edge.cli.command import new_parser, run
+from edge.compiler.targets import FIRMWARE_TARGETS
 
 
 def _export(options: argparse.Namespace) -> None:
-    from export.exporting import export
+    from export.pipeline import export
 
     export(
         options.model,

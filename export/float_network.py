@@ -8,8 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from edge.description import Convolution, MeanPool, Network, require
-from edge.stages import Floats
+from edge.arrays import Floats
+from edge.errors import require
+from edge.modelfile.layers import Convolution, MeanPool, Network
 
 
 @dataclass(frozen=True)

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from edge import model_file
-from edge.description import Description
-from edge.files import replacing
-from export.onnx_writer import OnnxWriter
-from export.tflite_writer import TfliteWriter
+from edge.modelfile import archive
+from edge.modelfile.layers import Description
+from edge.system.files import replacing
+from export.graphs.onnx import OnnxWriter
+from export.graphs.tflite import TfliteWriter
 
 
 def graphs(description: Description, int8: bool) -> dict[str, bytes]:
@@ -22,4 +22,4 @@ def graphs(description: Description, int8: bool) -> dict[str, bytes]:
 def save_model(description: Description, path: Path) -> None:
     """An .edge file that all three engines can run."""
     with replacing(path) as partial:
-        partial.write_bytes(model_file.encode(description, graphs(description, int8=True)))
+        partial.write_bytes(archive.encode(description, graphs(description, int8=True)))

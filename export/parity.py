@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from edge.decision import Decision
-from edge.description import Description, Network
-from edge.loading import engine_model
+from edge.arrays import Floats
 from edge.model import Model
-from edge.stages import Floats
+from edge.modelfile.layers import Description, Network
+from edge.opening import engine_model
+from edge.results import Decision
 from export.float_network import float_network, forward
 
 Part = Callable[[Floats], Floats]

@@ -9,9 +9,10 @@ from pathlib import Path
 import numpy as np
 
 import edge
-from edge.decode import open_audio, reading
-from edge.description import FrontEnd
-from edge.stages import Floats, Stages
+from edge.arrays import Floats
+from edge.media.decode import open_audio, reading
+from edge.media.stepping import each_second
+from edge.modelfile.layers import FrontEnd
 
 DEMO_CLIP = Path(edge.__file__).with_name("demo.opus")
 RATE = 48_000  # of the demo clip
@@ -40,8 +41,7 @@ def features_of(front_end: FrontEnd, paths: Iterable[Path], limit: int) -> Float
     kept, random, seen = list[Floats](), np.random.default_rng(0), 0
     for path in paths:
         with reading(path), open_audio(path) as audio:
-            stages = Stages.of(front_end, audio.sample_rate, audio.channels, audio.layout)
-            for frames in stages.whole_file(audio.chunks()):
+            for stages, frames in each_second(audio, front_end):
                 if frames == audio.sample_rate and stages.compute_features() is not None:
                     seen += 1
                     kept.append(stages.features.copy())

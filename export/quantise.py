@@ -6,15 +6,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from edge.description import Convolution, Layer, Network, Quantisation, Tensor, require
-from edge.stages import Floats
-from export.float_network import (
-    FloatConvolution,
-    FloatLayer,
-    FloatNetwork,
-    forward,
-    histories,
-)
+from edge.arrays import Floats
+from edge.errors import require
+from edge.modelfile.layers import Convolution, Layer, Network, Quantisation, Tensor
+from export.float_network import FloatConvolution, FloatLayer, FloatNetwork, forward, histories
 
 _KEPT_SHARE = 0.99995  # clipping the rarest values buys finer steps for all the rest
 _SIGMOID_REACH = 6.25  # beyond this, an int8 sigmoid no longer changes

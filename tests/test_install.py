@@ -8,7 +8,7 @@ import zipfile
 import pytest
 from helpers import ROOT, labels, rows, spawn
 
-from edge import host_build
+from edge.compiler import host_build
 from edge.presets import DEFAULT_PRESETS
 from export.probe import DEMO_CLIP
 
@@ -16,9 +16,9 @@ from export.probe import DEMO_CLIP
 BLOCKED = "torch librosa onnx onnxruntime ai_edge_litert scipy soxr train export bench numba"
 PLAIN = f"""import sys
 sys.modules.update(dict.fromkeys({BLOCKED.split()}))
-import edge.cli
+import edge.cli.main
 print(edge.__file__, file=sys.stderr)
-sys.exit(edge.cli.main())"""
+sys.exit(edge.cli.main.main())"""
 CMAKE_STEP = f"""import runpy, sys
 sys.modules.update(dict.fromkeys(set({BLOCKED.split()}) - {{"export"}}))
 runpy.run_module("export.firmware.sources", run_name="__main__")"""

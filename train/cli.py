@@ -10,10 +10,9 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from edge.command import add_model_options, new_parser, run
-from edge.description import require
-from edge.errors import naming, unknown_name
-from edge.files import replacing
+from edge.cli.command import add_model_options, new_parser, run
+from edge.errors import naming, require, unknown_name
+from edge.system.files import replacing
 from train import options as shared
 from train.genre import cli as genre
 from train.studies import cli as studies
@@ -21,8 +20,8 @@ from train.tagging import cli as tagging
 
 
 def _evaluate_tagger(model: Any, options: argparse.Namespace) -> Iterator[dict[str, Any]]:
-    from train.tagging.datasets import read_tagged
-    from train.tagging.evaluate import clips_to_score, score_tagger
+    from train.data.tagged_clips import read_tagged
+    from train.evaluation.tags import clips_to_score, score_tagger
 
     for source in options.data:
         clips = read_tagged([source], options.audio)
@@ -35,7 +34,7 @@ def _evaluate_tagger(model: Any, options: argparse.Namespace) -> Iterator[dict[s
 
 
 def _evaluate_genre(model: Any, options: argparse.Namespace) -> Iterator[dict[str, Any]]:
-    from train.genre.evaluate import evaluate
+    from train.evaluation.genre import evaluate
 
     for source in options.data:
         for score in evaluate(model, source, options.with_training):
@@ -44,12 +43,12 @@ def _evaluate_genre(model: Any, options: argparse.Namespace) -> Iterator[dict[st
 
 
 def _evaluate(options: argparse.Namespace) -> None:
-    from edge.decode import load_for_files
-    from edge.loading import ENGINE_NAMES
+    from edge.media.running import load_for_files
+    from edge.modelfile.reading import ENGINE_NAMES
 
     model: Any
     if options.engine == "torch":
-        from train.networks import load_float
+        from train.fitting.networks import load_float
 
         model = load_float(options.model)
     elif options.engine in (None, *ENGINE_NAMES):

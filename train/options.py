@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from edge.command import add_jobs_option, at_least
+from edge.cli.command import add_jobs_option, at_least
+from edge.compiler.cache import cache_folder
 from edge.errors import EdgeError
-from edge.files import cache_folder
 
 if TYPE_CHECKING:
-    from train.tagging.datasets import Split
+    from train.data.tagged_clips import Split
 
 
 def add_work(parser: argparse.ArgumentParser) -> None:
@@ -97,8 +97,8 @@ def add_tagged_data(parser: argparse.ArgumentParser, name: str = "data") -> None
 def tagged_split(options: argparse.Namespace, seed: int) -> Split:
     from dataclasses import replace
 
-    from train.report import console
-    from train.tagging.datasets import choose_tags, read_tagged, spelt_as, split_tagged
+    from train.console import console
+    from train.data.tagged_clips import choose_tags, read_tagged, spelt_as, split_tagged
 
     clips = read_tagged(options.data, options.audio)
     tags = choose_tags(clips, options.tag)

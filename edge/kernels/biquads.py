@@ -7,9 +7,9 @@ from __future__ import annotations
 
 from math import log
 
-from edge import abi
-from edge.kernels.maths import cosine, double_root, exponential
-from edge.kernels.memory import Pointer, kernel
+from edge.kernels.simd.maths import cosine, double_root, exponential
+from edge.kernels.simd.memory import Pointer, kernel
+from edge.native import abi
 
 PEAK, LOW_SHELF, HIGH_SHELF, HIGH_PASS, LOW_PASS = range(len(abi.FILTER_TYPES))
 SECTION_DOUBLES, SECTIONS_AT_ONCE = 5, 3

@@ -6,8 +6,8 @@ A network with only three outputs uses them for both.
 
 from __future__ import annotations
 
-from edge.abi import CLASS_COUNT, SILENCE
-from edge.kernels.memory import Pointer, Record, floats_at, kernel, program_of, real
+from edge.kernels.simd.memory import Pointer, Record, floats_at, kernel, program_of, real
+from edge.native.abi import CLASS_COUNT, SILENCE
 
 _SLACK = 0.3  # a smaller lead counts against a rival, so that a long close call changes nothing
 

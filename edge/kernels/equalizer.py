@@ -4,9 +4,6 @@ from __future__ import annotations
 
 import ctypes
 
-from edge import abi
-from edge.abi import CLASS_COUNT, MAX_FILTERS, SAMPLE_BYTES
-from edge.abi import EQUALIZER_LATENCY_FRAMES as LATENCY
 from edge.kernels.biquads import (
     SECTION_DOUBLES,
     SECTIONS_AT_ONCE,
@@ -14,7 +11,8 @@ from edge.kernels.biquads import (
     loudness_gain,
     run_sections,
 )
-from edge.kernels.memory import (
+from edge.kernels.pcm import check_format, check_pcm, from_floats, to_floats
+from edge.kernels.simd.memory import (
     Pointer,
     Record,
     address_of,
@@ -25,7 +23,9 @@ from edge.kernels.memory import (
     kernel,
     real,
 )
-from edge.kernels.pcm import check_format, check_pcm, from_floats, to_floats
+from edge.native import abi
+from edge.native.abi import CLASS_COUNT, MAX_FILTERS, SAMPLE_BYTES
+from edge.native.abi import EQUALIZER_LATENCY_FRAMES as LATENCY
 
 _HEAD_BYTES = ctypes.sizeof(abi.EqualizerState)
 _FILTER_BYTES = ctypes.sizeof(abi.Filter)

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from edge.abi import BLOCK_LANES
-from edge.kernels.maths import logarithm
-from edge.kernels.memory import Pointer, Record, floats_at, kernel, real
+from edge.kernels.simd.maths import logarithm
+from edge.kernels.simd.memory import Pointer, Record, floats_at, kernel, real
+from edge.kernels.simd.vector import keep_first, load_block, splat_block, store, total
 from edge.kernels.spectrum import padded_frames
-from edge.kernels.vector import keep_first, load_block, splat_block, store, total
+from edge.native.abi import BLOCK_LANES
 
 
 @kernel

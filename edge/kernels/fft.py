@@ -8,9 +8,9 @@ from __future__ import annotations
 from math import sqrt
 from typing import TypeAlias
 
-from edge.kernels.maths import cosine
-from edge.kernels.memory import Pointer, kernel, real
-from edge.kernels.vector import LANES, Vector, load, store
+from edge.kernels.simd.maths import cosine
+from edge.kernels.simd.memory import Pointer, kernel, real
+from edge.kernels.simd.vector import LANES, Vector, load, store
 
 POINT = 2 * LANES
 TWIDDLE_FLOATS = 6  # the first three powers of a root of unity

@@ -1,4 +1,4 @@
-"""Features → probabilities: the native engine, which runs the layers that `edge.program` packed."""
+"""Features → probabilities: the native engine, which runs the layers that `edge.native` packed."""
 
 from __future__ import annotations
 
@@ -7,9 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from edge import abi
-from edge.abi import BLOCK_LANES, STEP_INPUTS
-from edge.kernels.int8 import (
+from edge.kernels.simd.int8 import (
     STORED_OFFSET,
     TILE_CHANNELS,
     TILE_POSITIONS,
@@ -19,7 +17,7 @@ from edge.kernels.int8 import (
     store_quantised,
     tile_instructions,
 )
-from edge.kernels.memory import (
+from edge.kernels.simd.memory import (
     Pointer,
     Record,
     bytes_at,
@@ -30,7 +28,9 @@ from edge.kernels.memory import (
     program_of,
     real,
 )
-from edge.kernels.vector import load_block, splat_block
+from edge.kernels.simd.vector import load_block, splat_block
+from edge.native import abi
+from edge.native.abi import BLOCK_LANES, STEP_INPUTS
 
 LAYER_BYTES = ctypes.sizeof(abi.Layer)
 STEP_WEIGHTS = STEP_INPUTS * BLOCK_LANES

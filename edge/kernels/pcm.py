@@ -9,10 +9,16 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 
-from edge import abi
-from edge.abi import BLOCK_LANES, SAMPLE_BYTES
-from edge.kernels.memory import Pointer, address_of, bytes_at, instruction, kernel, shorts_at, whole
-from edge.kernels.vector import (
+from edge.kernels.simd.memory import (
+    Pointer,
+    address_of,
+    bytes_at,
+    instruction,
+    kernel,
+    shorts_at,
+    whole,
+)
+from edge.kernels.simd.vector import (
     FLOAT,
     INT8,
     INT32,
@@ -23,6 +29,8 @@ from edge.kernels.vector import (
     shuffle,
     store,
 )
+from edge.native import abi
+from edge.native.abi import BLOCK_LANES, SAMPLE_BYTES
 
 S16, F32, S24_PACKED, S24, S32, U8 = abi.FORMAT_CODES.values()
 _FULL_SCALES = tuple(2.0 ** (8 * used - 1) for _, used in abi.SAMPLE_FORMATS.values())

@@ -10,11 +10,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from edge import abi
-from edge.abi import BLOCK_LANES, SAMPLE_BYTES
-from edge.kernels.memory import Pointer, Record, advance, floats_at, instruction, kernel
 from edge.kernels.pcm import to_floats
-from edge.kernels.vector import (
+from edge.kernels.simd.memory import Pointer, Record, advance, floats_at, instruction, kernel
+from edge.kernels.simd.vector import (
     BLOCK,
     LANES,
     VectorType,
@@ -25,6 +23,8 @@ from edge.kernels.vector import (
     shuffle,
     store,
 )
+from edge.native import abi
+from edge.native.abi import BLOCK_LANES, SAMPLE_BYTES
 
 BLOCK_FRAMES = 512
 HALVING_RATE = 44_100

@@ -6,10 +6,9 @@ same at every sample rate.
 
 from __future__ import annotations
 
-from edge.abi import BLOCK_LANES
 from edge.kernels.fft import POINT, bit_reversed, load_point, prepare_twiddles, transform
-from edge.kernels.maths import cosine, square_root
-from edge.kernels.memory import (
+from edge.kernels.simd.maths import cosine, square_root
+from edge.kernels.simd.memory import (
     Pointer,
     Record,
     floats_at,
@@ -19,7 +18,7 @@ from edge.kernels.memory import (
     real,
     whole,
 )
-from edge.kernels.vector import (
+from edge.kernels.simd.vector import (
     LANES,
     Vector,
     keep_first,
@@ -32,6 +31,7 @@ from edge.kernels.vector import (
     total,
     transpose_rows,
 )
+from edge.native.abi import BLOCK_LANES
 
 BIN_FLOATS = 4  # cosine, sine, weight in the band that rises here, weight in the one that falls
 

@@ -7,14 +7,14 @@ import ctypes
 from numba import types
 from numba.core import cgutils
 
-from edge import abi
-from edge.abi import BLOCK_LANES
 from edge.kernels.fft import TWIDDLE_FLOATS
-from edge.kernels.memory import Record, address_of, instruction, kernel, whole
 from edge.kernels.network import SUM_INTEGERS
 from edge.kernels.samples import BLOCK_FRAMES, HALVING_RATE, HISTORY_FLOATS
+from edge.kernels.simd.memory import Record, address_of, instruction, kernel, whole
+from edge.kernels.simd.vector import INT8, LANES
 from edge.kernels.spectrum import BIN_FLOATS, padded_frames, working_rate
-from edge.kernels.vector import INT8, LANES
+from edge.native import abi
+from edge.native.abi import BLOCK_LANES
 
 STATE_BYTES = ctypes.sizeof(abi.State)
 ALIGNMENT = 64  # a cache line

@@ -1,14 +1,15 @@
-"""The entry points of `edge.abi`, which join the stages into a stream."""
+"""The entry points of `edge.native.abi`, which join the stages into a stream."""
 
 from __future__ import annotations
 
 import ctypes
 
-from edge import abi
-from edge.abi import SAMPLE_BYTES
 from edge.kernels.decision import decide
 from edge.kernels.features import finish_features
-from edge.kernels.memory import (
+from edge.kernels.network import remember_silence, run_network
+from edge.kernels.pcm import check_format, check_pcm
+from edge.kernels.samples import drain, feed, prepare_downmix
+from edge.kernels.simd.memory import (
     Pointer,
     address_of,
     bytes_at,
@@ -19,11 +20,10 @@ from edge.kernels.memory import (
     result_at,
     state_at,
 )
-from edge.kernels.network import remember_silence, run_network
-from edge.kernels.pcm import check_format, check_pcm
-from edge.kernels.samples import drain, feed, prepare_downmix
 from edge.kernels.spectrum import band_energies, mean_and_power, padded_frames, prepare_spectrum
 from edge.kernels.state import lay_out, scratch_state
+from edge.native import abi
+from edge.native.abi import SAMPLE_BYTES
 
 SILENCE_POWER = 10 ** (-65 / 10)
 RESULT_BYTES = ctypes.sizeof(abi.Result)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from edge import abi
-from edge.kernels.memory import (
+from edge.kernels.network import remember_silence, run_network
+from edge.kernels.simd.memory import (
     Pointer,
     address_of,
     floats_at,
@@ -12,8 +12,8 @@ from edge.kernels.memory import (
     program_of,
     state_at,
 )
-from edge.kernels.network import remember_silence, run_network
 from edge.kernels.state import lay_out_tagger, scratch_state
+from edge.native import abi
 
 
 @kernel

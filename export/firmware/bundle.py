@@ -14,21 +14,16 @@ import tempfile
 from pathlib import Path
 
 import edge
-from edge import model_file
-from edge.description import require
-from edge.errors import EdgeError
-from edge.loading import locate, read_description, shipped_models
+from edge.errors import EdgeError, require
+from edge.modelfile import archive
+from edge.modelfile.reading import locate, read_description, shipped_models
 from edge.presets import DEFAULT_PRESETS
 
 MANIFEST = "manifest.json"
 _HASHES_KEY = "files_sha256"
 _HERE, _PACKAGE = Path(__file__).parent, Path(edge.__file__).parent
-# The modules that need only the standard library.
-_RUNTIME = (
-    "__init__ __main__ abi cli command decision description equalizer errors layouts library "
-    "loading model model_file pcm presets program stopping stream tags "
-    "commands/__init__ commands/formats commands/listen commands/mode_hook"
-).split()
+# What a device runs: the modules in these folders of the package.
+DEVICE_FOLDERS = (".", "cli", "modelfile", "native", "system")
 
 
 def _cmake(*arguments: str | Path) -> None:
@@ -79,10 +74,10 @@ def build(
 def add_runtime(folder: Path, presets: Path) -> None:
     """The host's own wrapper, whose `default` and `tagger` are the library's."""
     package = folder / "edge"
-    for name in ("models", "commands"):
-        (package / name).mkdir(parents=True)
-    for name in _RUNTIME:
-        shutil.copyfile(_PACKAGE / f"{name}.py", package / f"{name}.py")
+    for name in (*DEVICE_FOLDERS, "models"):
+        (package / name).mkdir()
+        for module in (_PACKAGE / name).glob("*.py"):
+            shutil.copyfile(module, package / name / module.name)
     shutil.copyfile(presets, package / DEFAULT_PRESETS.name)
     for name in shipped_models():
         if name not in ("default", "tagger"):
@@ -109,7 +104,7 @@ def add_manifest(model: str, tagger: str | None, target: str, folder: Path) -> N
         "model_sha256": _digest(locate(model)),
         "tagger": tagger and locate(tagger).stem,
         "tagger_sha256": tagger and _digest(locate(tagger)),
-        "format_version": model_file.FORMAT_VERSION,
+        "format_version": archive.FORMAT_VERSION,
         _HASHES_KEY: {name: _digest(path) for name, path in _files(folder).items()},
     }
     (folder / MANIFEST).write_text(json.dumps(manifest, indent=1) + "\n")

@@ -9,13 +9,13 @@ from pathlib import Path
 import numpy as np
 
 from edge import load
-from edge.command import new_parser, run
-from edge.commands.formats import FORMATS, Source
-from edge.description import Description
-from edge.host_build import object_code
-from edge.loading import read_description
+from edge.cli.command import new_parser, run
+from edge.cli.formats import FORMATS, Source
+from edge.compiler.host_build import object_code
+from edge.modelfile.layers import Description
+from edge.modelfile.reading import read_description
+from edge.native.program import pack_model
 from edge.presets import read_presets
-from edge.program import pack_model
 from export.firmware.bundle import choose_tagger
 from export.probe import RATE, demo_samples
 

@@ -5,12 +5,13 @@ from __future__ import annotations
 import argparse
 from typing import TYPE_CHECKING, Any
 
-from edge.command import at_least, printable
+from edge.cli.command import at_least
 from edge.errors import EdgeError
+from edge.system.messages import printable
 from train import options as shared
 
 if TYPE_CHECKING:
-    from train.genre.evaluate import Score
+    from train.evaluation.genre import Score
 
 _FINE_TUNING: dict[str, Any] = {"steps": 2_000, "learning_rate": 2e-4}
 
@@ -28,11 +29,11 @@ def show(score: Score) -> None:
 def _fit(options: argparse.Namespace) -> None:
     import torch
 
-    from train.augment import parse_combination
-    from train.datasets import read_clips, split_clips
+    from train.augment.methods import parse_combination
+    from train.console import console
+    from train.data.clips import read_clips, split_clips
+    from train.evaluation.genre import Score
     from train.genre import fit_default, fit_paper, training
-    from train.genre.evaluate import Score
-    from train.report import console
 
     is_paper = options.recipe == "paper"
     for name in ("steps", "fine_tune") if is_paper else ("epochs",):

@@ -10,11 +10,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from edge.abi import CLASS_COUNT
+from edge.native.abi import CLASS_COUNT
+from train.evaluation.confusion import Confusion, f1_percent
+from train.fitting.loop import run_steps
+from train.fitting.networks import Classifier, as_input
+from train.fitting.optimisers import adam
 from train.genre.mixer import MUSIC, TRAINING_BEDS, VALIDATION_BEDS, Mixer, Mixing, Programme
-from train.networks import Classifier, as_input
-from train.report import Confusion, f1_percent
-from train.steps import adam, run_steps
 
 _LEADS = (0.33, 0.25, 0.31, 0.09, 0.02)
 SINGLE_SECONDS = Mixing(1, 1, TRAINING_BEDS, augmented=True, leads=_LEADS)

@@ -11,14 +11,14 @@ from rich.progress import track
 from torch import Tensor
 from torch.nn import functional
 
-from edge.abi import CLASS_COUNT
-from edge.description import FrontEnd
-from edge.stages import Floats
-from train.front_end import Extractor
-from train.networks import Classifier, Unit, as_input
-from train.presets import PAPER
-from train.report import console
-from train.tapes import Tape, unpack
+from edge.arrays import Floats
+from edge.modelfile.layers import FrontEnd
+from edge.native.abi import CLASS_COUNT
+from train.console import console
+from train.data.feature_cache import Tape, unpack
+from train.data.features import Extractor
+from train.fitting.architectures import PAPER
+from train.fitting.networks import Classifier, Unit, as_input
 
 MAX_SECONDS_A_CLASS = 40_000
 _PAUSE_LEVEL = 0.15  # of a piece's mean sum of magnitudes

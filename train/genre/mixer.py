@@ -8,11 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from edge.abi import CLASS_COUNT
-from edge.stages import Floats
-from train.desk import Desk, draw_tempos, play
-from train.front_end import Extractor
-from train.tapes import Tape
+from edge.arrays import Floats
+from edge.native.abi import CLASS_COUNT
+from train.data.feature_cache import Tape
+from train.data.features import Extractor
+from train.data.mixing import Desk, draw_tempos, play
 
 # What a segment can lead with: the classes, sung speech, and speech inside loud music, as in rap.
 SPEECH, MUSIC, EFFECT, SONG, RAP = range(5)

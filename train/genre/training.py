@@ -8,21 +8,22 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from edge.description import Description, FrontEnd, Settings, require
-from edge.loading import read_description
-from edge.stages import Floats
+from edge.arrays import Floats
+from edge.errors import require
+from edge.modelfile.layers import Description, FrontEnd, Settings
+from edge.modelfile.reading import read_description
 from export.package import save_model
 from export.quantise import quantise
-from train import checkpoints
-from train.augment import Variant
-from train.datasets import Clip
-from train.front_end import Extractor
+from train.augment.methods import Variant
+from train.data.clips import Clip
+from train.data.feature_cache import Studio, Tape
+from train.data.features import Extractor
+from train.evaluation.confusion import Confusion
+from train.fitting import checkpoints
+from train.fitting.architectures import DEFAULT, PAPER
+from train.fitting.networks import Classifier, as_input, from_description
 from train.genre import fit_default, fit_paper
 from train.genre.mixer import Mixer
-from train.networks import Classifier, as_input, from_description
-from train.presets import DEFAULT, PAPER
-from train.report import Confusion
-from train.tapes import Studio, Tape
 
 _CALIBRATION_SECONDS = 1_000
 

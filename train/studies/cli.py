@@ -6,7 +6,7 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from edge.command import at_least
+from edge.cli.command import at_least
 from edge.errors import EdgeError
 from train import options as shared
 from train.tagging.cli import CRNN_SETTINGS, add_crnn_settings
@@ -34,8 +34,8 @@ def _genre(options: argparse.Namespace) -> None:
 
 
 def _tagging(options: argparse.Namespace) -> None:
+    from train.crnn.fit_crnn import Recipe
     from train.studies import tagging
-    from train.tagging.fit_crnn import Recipe
 
     lab, recipe = _lab(options), Recipe(**shared.given(options, *CRNN_SETTINGS))
     split = shared.tagged_split(options, 0)
@@ -43,8 +43,8 @@ def _tagging(options: argparse.Namespace) -> None:
 
 
 def _folds(options: argparse.Namespace) -> None:
+    from train.data.tagged_clips import read_tagged
     from train.studies import folds
-    from train.tagging.datasets import read_tagged
     from train.tagging.fit_tagger import Recipe
 
     lab, clips = _lab(options), read_tagged(options.data, options.audio)

@@ -14,7 +14,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy import stats
 
-from edge.files import replacing
+from edge.system.files import replacing
 
 OURS, PAPERS = "#0072b2", "#e69f00"
 

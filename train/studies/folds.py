@@ -9,12 +9,12 @@ from pathlib import Path
 import numpy as np
 
 from edge import load
-from edge.description import require
-from train.datasets import fingerprint
+from edge.errors import require
+from train.data.clips import fingerprint
+from train.data.tagged_clips import Split, TaggedClip, choose_tags
+from train.evaluation.tags import scores_in
 from train.studies.figures import Spread, markdown_table, write_study
 from train.studies.runs import Lab, Result, Run
-from train.tagging.datasets import Split, TaggedClip, choose_tags
-from train.tagging.evaluate import scores_in
 from train.tagging.fit_tagger import Recipe, train_tagger
 
 

@@ -11,12 +11,13 @@ import joblib
 import numpy as np
 
 from edge import load
-from edge.abi import CLASS_COUNT
-from edge.decode import classify_file
-from edge.description import require
-from train.datasets import PROGRAMMES_FOLDER, fingerprint, read_clips
-from train.genre.evaluate import find_programmes, read_seconds, score_programme
-from train.report import Confusion, console
+from edge.errors import require
+from edge.media.running import classify_file
+from edge.native.abi import CLASS_COUNT
+from train.console import console
+from train.data.clips import PROGRAMMES_FOLDER, fingerprint, read_clips
+from train.evaluation.confusion import Confusion
+from train.evaluation.genre import find_programmes, read_seconds, score_programme
 from train.studies.genre_report import Findings, report
 from train.studies.genre_runs import BY_RECORDING, BY_SECOND, Dnn, Trial, run_dnn, run_gmm
 from train.studies.genre_seconds import Seconds, draw_seconds, programme_seconds

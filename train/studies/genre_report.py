@@ -10,8 +10,8 @@ import numpy as np
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
-from edge.abi import CLASS_COUNT, CLASSES
-from train.report import Confusion
+from edge.native.abi import CLASS_COUNT, CLASSES
+from train.evaluation.confusion import Confusion
 from train.studies.figures import (
     PAPERS,
     Spread,

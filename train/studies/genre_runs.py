@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 from sklearn.mixture import GaussianMixture
 from sklearn.preprocessing import StandardScaler
 
-from edge.abi import CLASS_COUNT
+from edge.native.abi import CLASS_COUNT
+from train.evaluation.confusion import Confusion
+from train.fitting.architectures import Block
+from train.fitting.networks import Unit
 from train.genre import fit_paper
-from train.networks import Unit
-from train.presets import Block
-from train.report import Confusion
 from train.studies.genre_seconds import Seconds
 from train.studies.runs import Result
 from train.studies.sgd import SigmoidNetwork

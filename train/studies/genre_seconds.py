@@ -12,13 +12,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import fft, signal
 
-from edge.abi import CLASSES
-from edge.description import require
-from edge.stages import Floats
-from train.datasets import Clip
-from train.front_end import RATE, Extractor, first_piece, read_pieces
-from train.genre.evaluate import Second
-from train.presets import PAPER
+from edge.arrays import Floats
+from edge.errors import require
+from edge.native.abi import CLASSES
+from train.data.clips import Clip
+from train.data.features import RATE, Extractor, first_piece, read_pieces
+from train.evaluation.genre import Second
+from train.fitting.architectures import PAPER
 
 _FRONT_END = PAPER.front_end
 _FRAME_SAMPLES = RATE // _FRONT_END.frames  # the paper's 23 ms

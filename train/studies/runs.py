@@ -13,8 +13,8 @@ from typing import Any
 import joblib
 
 from edge.errors import EdgeError
-from edge.files import replacing
-from train.report import console
+from edge.system.files import replacing
+from train.console import console
 
 Result = dict[str, Any]  # what JSON can hold
 _CONNECT_SECONDS = 15

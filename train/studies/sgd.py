@@ -14,12 +14,12 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from edge.abi import BLOCK_LANES
-from edge.kernels.memory import Pointer, at_address, floats_at
-from edge.kernels.vector import load_block, splat_block, store, total
-from edge.library import aligned_memory
-from edge.program import round_up
-from edge.stages import Floats
+from edge.arrays import Floats
+from edge.kernels.simd.memory import Pointer, at_address, floats_at
+from edge.kernels.simd.vector import load_block, splat_block, store, total
+from edge.native.abi import BLOCK_LANES
+from edge.native.library import aligned_memory
+from edge.native.program import round_up
 
 _compiled: Any = numba.njit(error_model="numpy", fastmath=True)
 Dense = tuple[Floats, Floats]  # weights as [output, input], and biases

@@ -7,9 +7,11 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from edge.description import require
-from train.augment import parse_combination
-from train.datasets import fingerprint
+from edge.errors import require
+from train.augment.methods import parse_combination
+from train.crnn.fit_crnn import Recipe, fit
+from train.data.clips import fingerprint
+from train.data.tagged_clips import Split
 from train.studies.figures import (
     PAPERS,
     Spread,
@@ -20,8 +22,6 @@ from train.studies.figures import (
     write_study,
 )
 from train.studies.runs import Lab, Result, Run
-from train.tagging.datasets import Split
-from train.tagging.fit_crnn import Recipe, fit
 
 NONE, BEST = "none", "PS(-3.5)+DRC(1,3)+BM1"
 STRETCH, SHIFT, COMPRESSION, MIX = "TS(0.8)", "PS(-3.5)", "DRC(3)", "BM1"  # each at its best

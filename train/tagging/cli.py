@@ -6,12 +6,13 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from edge.command import at_least, printable, warn
+from edge.cli.command import at_least
+from edge.system.messages import printable, warn
 from train import options as shared
 
 if TYPE_CHECKING:
-    from train.tagging.datasets import Split
-    from train.tagging.scores import TagScore
+    from train.data.tagged_clips import Split
+    from train.evaluation.tag_scores import TagScore
 
 _FINE_TUNING: dict[str, Any] = {"steps": 600, "learning_rate": 0.005, "single_share": 0.5}
 
@@ -24,8 +25,8 @@ def show(name: str, score: TagScore) -> None:
 
 
 def _show_held_out(model: Path, split: Split) -> None:
-    from edge.decode import load_for_files
-    from train.tagging.evaluate import score_tagger
+    from edge.media.running import load_for_files
+    from train.evaluation.tags import score_tagger
 
     loaded = load_for_files(str(model), None)
     for name, clips in (("validation", split.validation), ("test", split.test)):
@@ -36,8 +37,8 @@ def _show_held_out(model: Path, split: Split) -> None:
 def _tagger(options: argparse.Namespace) -> None:
     import torch
 
-    from train.augment import parse_combination
-    from train.report import console
+    from train.augment.methods import parse_combination
+    from train.console import console
     from train.tagging.fit_tagger import Recipe, train_tagger
 
     shared.check_out([options.out], ".edge", options.force)
@@ -64,11 +65,11 @@ def _tagger(options: argparse.Namespace) -> None:
 def _crnn(options: argparse.Namespace) -> None:
     import torch
 
-    from train.augment import parse_combination
-    from train.report import console
-    from train.tagging import crnn_export, fit_crnn
+    from train.augment.methods import parse_combination
+    from train.console import console
+    from train.crnn import fit_crnn, onnx_export
 
-    shared.check_out(list(crnn_export.paths_for(options.out).values()), ".onnx", options.force)
+    shared.check_out(list(onnx_export.paths_for(options.out).values()), ".onnx", options.force)
     settings = shared.given(options, "seed", *CRNN_SETTINGS)
     recipe = fit_crnn.Recipe(parse_combination(options.augment), **settings)
     split = shared.tagged_split(options, options.seed)
@@ -78,7 +79,7 @@ def _crnn(options: argparse.Namespace) -> None:
     parts: Any = (
         fitted.maker.examples(part).features for part in (split.training, split.validation)
     )
-    for line in crnn_export.export(fitted, *parts, out=options.out):  # type: ignore[misc]
+    for line in onnx_export.export(fitted, *parts, out=options.out):  # type: ignore[misc]
         print(f"Wrote {printable(line)}")
     _show_held_out(options.out, split)
 
@@ -92,8 +93,8 @@ def _scenes(options: argparse.Namespace) -> None:
 
 
 def _augment(options: argparse.Namespace) -> None:
-    from train.augment import parse_combination
-    from train.tagging.listening import TABLE, read_any, write_examples
+    from train.augment.examples import TABLE, read_any, write_examples
+    from train.augment.methods import parse_combination
 
     variants = parse_combination(options.augment)
     clips = read_any(options.data, options.audio)

@@ -11,18 +11,20 @@ from scipy import ndimage, special
 from torch import Tensor, nn
 from torch.nn import functional
 
-from edge.description import Description, Settings, require
-from edge.loading import read_description
+from edge.errors import require
+from edge.modelfile.layers import Description, Settings
+from edge.modelfile.reading import read_description
 from export.package import save_model
 from export.quantise import quantise
-from train import checkpoints, presets
-from train.augment import Variant
-from train.front_end import Extractor
-from train.networks import Classifier, as_input, from_description
-from train.steps import Muon, adam, run_steps
-from train.tagging.datasets import Split, TaggedClip
+from train.augment.methods import Variant
+from train.data.feature_cache import Studio
+from train.data.features import Extractor
+from train.data.tagged_clips import Split, TaggedClip
+from train.fitting import architectures, checkpoints
+from train.fitting.loop import run_steps
+from train.fitting.networks import Classifier, as_input, from_description
+from train.fitting.optimisers import Muon, adam
 from train.tagging.mixer import Scene, TagMixer
-from train.tapes import Studio
 
 _LONGEST_SECONDS = 8  # of a segment, once the head learns too
 _TARGETS = (0.004, 0.98)  # tags are sometimes wrong, and an int8 sigmoid cannot show more
@@ -76,7 +78,7 @@ class _Learner(nn.Module):
 
 
 def _new_classifier(tag_count: int, start: str | None) -> Classifier:
-    architecture = presets.tagger(tag_count)
+    architecture = architectures.tagger(tag_count)
     if start is None:
         return Classifier(architecture)
     description = read_description(start)

@@ -9,12 +9,12 @@ from typing import cast
 import numpy as np
 from numpy.typing import NDArray
 
-from edge.stages import Floats
-from train.desk import Desk, draw_tempos, play
-from train.front_end import Extractor
-from train.tagging.datasets import TaggedClip
-from train.tagging.scores import truth_of
-from train.tapes import Tape
+from edge.arrays import Floats
+from train.data.feature_cache import Tape
+from train.data.features import Extractor
+from train.data.mixing import Desk, draw_tempos, play
+from train.data.tagged_clips import TaggedClip
+from train.evaluation.tag_scores import truth_of
 
 _LAYERS = ((1.0, 0, 0), (0.45, -16, 0), (0.12, -22, -4))  # each one's chance, and its levels in dB
 _UNTAGGED_SHARE = 0.45  # of the excerpts, if there are clips with none of the tags

@@ -11,13 +11,13 @@ import numpy as np
 from rich.progress import track
 from scipy import signal
 
+from edge.arrays import Floats
 from edge.errors import EdgeError
-from edge.stages import Floats
-from train.datasets import USES
-from train.front_end import RATE, first_piece
-from train.report import console
-from train.tagging.datasets import Split, TaggedClip, tags_cell
-from train.writing import new_folder, write_audio, write_table
+from train.console import console
+from train.data.clips import USES
+from train.data.features import RATE, first_piece
+from train.data.tagged_clips import Split, TaggedClip, tags_cell
+from train.data.writing import new_folder, write_audio, write_table
 
 SECONDS = 10
 TABLE = "scenes.tsv"

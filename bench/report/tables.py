@@ -1,0 +1,76 @@
+"""A report's sections as tables of text, for the terminal and the page."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from rich.console import Console
+from rich.table import Table as RichTable
+
+from bench.report.regressions import Report
+from edge.system.messages import printable
+
+_TITLES = {
+    "accuracy": "Accuracy on the labelled audio, in percent",
+    "tags": "Tags on the labelled clips, in percent",
+    "peers": "Medians against peers for a second of audio, side by side on one thread",
+    "latency": "A second of 48 kHz stereo int16, by stage and engine",
+    "chunks": "A second of 48 kHz stereo int16, by the size of its chunks",
+    "inputs": "A second in one push, by input",
+    "threads": "Threads with a stream each",
+    "footprint": "A new Python process to its first result, and the model's size",
+    "parity": "Int8 against the float network, on generated audio",
+    "firmware": "A second of 48 kHz stereo int16 through the C API, under qemu",
+}
+_WORDS = {"us": "µs", "mb": "MB", "kb": "kB", "f1": "F1", "percent": "%"}
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    title: str
+    headings: list[str]
+    numeric: list[bool]
+    rows: list[list[str]]
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, float):
+        return (
+            f"{value:,.1f}" if value >= 10 else f"{value:.2f}" if value >= 0.1 else f"{value:.2g}"
+        )
+    return "-" if value is None else f"{value:,}" if isinstance(value, int) else printable(value)
+
+
+def tables(report: Report) -> Iterator[Table]:
+    for name, title in _TITLES.items():
+        if rows := report.get(name):
+            headings = [" ".join(_WORDS.get(w, w) for w in key.split("_")) for key in rows[0]]
+            numeric = [not isinstance(value, str) for value in rows[0].values()]
+            yield Table(
+                name, title, headings, numeric, [list(map(_cell, r.values())) for r in rows]
+            )
+
+
+def headline(report: Report) -> str:
+    machine = report["machine"]
+    return (
+        f"edge-audio {report['version']} on {machine['cpu']} ({machine['architecture']}, "
+        f"{machine['word_bits']}-bit, {machine['vector_bits']}-bit vectors, "
+        f"{machine['cores']} cores) with Python {machine['python']}"
+    )
+
+
+def show(report: Report) -> None:
+    console = Console(markup=False, highlight=False, emoji=False)
+    console.width = console.width if console.is_terminal else 200  # a log must not cut its figures
+    console.print(headline(report))
+    for table in tables(report):
+        shown = RichTable(box=None)
+        for heading, numeric in zip(table.headings, table.numeric, strict=True):
+            shown.add_column(heading, justify="right" if numeric else "left", overflow="fold")
+        for row in table.rows:
+            shown.add_row(*row)
+        console.print(f"\n{table.title}", style="bold")
+        console.print(shown)

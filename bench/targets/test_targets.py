@@ -1,0 +1,122 @@
+"""`make bench`: the speed targets, each a ratio within one run. They need a quiet machine.
+
+The commands need ffmpeg and GNU time, and the comparisons need YAMNET to name its TFLite file.
+"""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from bench.cli import main
+from export.probe import DEMO_CLIP
+
+EDGE = str(Path(sys.executable).with_name("edge"))
+FFMPEG = ("ffmpeg", "-nostdin", "-v", "error")
+
+
+def shown(name, value):
+    print(f"\n{name}: {value:.3g}", end=" ")
+    return value
+
+
+@pytest.fixture(scope="module")
+def figure(tmp_path_factory):
+    path = tmp_path_factory.mktemp("report") / "report.json"
+    yamnet = ["--yamnet", os.environ["YAMNET"]] if "YAMNET" in os.environ else []
+    assert main(["--model=default", "--model=tagger", "--json", str(path), *yamnet]) == 0
+    report = json.loads(path.read_text())
+
+    def find(section, key, **cells):
+        wanted = {"model": "default"} | cells
+        return [row[key] for row in report[section] if wanted.items() <= row.items()]
+
+    return find
+
+
+@pytest.mark.skipif("YAMNET" not in os.environ, reason="YAMNET does not name a file")
+@pytest.mark.parametrize(("model", "times"), [("default", 10), ("default + tagger", 5)])
+def test_against_yamnet(figure, model, times):
+    assert figure("peers", "times_faster", model=model, peer="YAMNet")[0] >= times
+
+
+def test_no_common_input_takes_twice_as_long(figure):
+    assert max(figure("inputs", "against_the_first")) <= 2
+
+
+@pytest.mark.parametrize("model", ["default", "tagger"])
+def test_the_native_engine_is_the_fastest(figure, model):
+    native, *others = figure("latency", "p50_us", model=model, stage="push")
+    assert native <= min(others)
+
+
+@pytest.mark.parametrize(("caller", "most"), [("C", 1.5), ("Python", 4)])
+def test_chunks_of_10_ms(figure, caller, most):
+    cells = {"engine": "native", "caller": caller, "chunk_ms": 10}
+    assert figure("chunks", "against_one_call", **cells)[0] <= most
+
+
+def test_two_threads(figure):
+    assert figure("threads", "against_one_thread", engine="native", threads=2)[0] >= 1.8
+
+
+def cost(*words):
+    """The wall seconds and peak kB of a whole process."""
+    start = time.perf_counter()
+    command = ["time", "--format=%M", *map(str, words)]
+    done = subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, check=True)
+    return time.perf_counter() - start, int(done.stderr.split()[-1])
+
+
+@pytest.fixture
+def recording(tmp_path):
+    """The demo clip as 48 kHz stereo at 128 kbit/s, looped to a length."""
+
+    def make(ending, seconds):
+        once, looped = tmp_path / f"once.{ending}", tmp_path / f"{seconds}.{ending}"
+        wide = ("-af", "pan=stereo|c0=c0|c1=c0,adelay=0|7", "-t", "32", "-b:a", "128k")
+        subprocess.run([*FFMPEG, "-y", "-i", DEMO_CLIP, *wide, once], check=True)
+        loop = ("-stream_loop", "-1", "-i", once, "-t", str(seconds), "-c", "copy")
+        subprocess.run([*FFMPEG, *loop, looped], check=True)
+        return looped
+
+    return make
+
+
+@pytest.mark.parametrize("ending", ["opus", "m4a"])
+def test_an_hour_against_ffmpeg(recording, ending):
+    path = recording(ending, 3_600)
+    commands = ((EDGE, "classify", path), (*FFMPEG, "-threads", 1, "-i", path, "-f", "null", "-"))
+    rounds = [[cost(*command)[0] for command in commands] for _ in range(2)]
+    ours, theirs = map(min, zip(*rounds, strict=True))
+    assert shown(f"an hour of {ending} in {ours:.2f} s, against ffmpeg", ours / theirs) <= 1.5
+
+
+def test_short_commands_answer_at_once(recording):
+    path = recording("wav", 10)
+    for words, most in ((("classify", path), 0.5), (("tag", path), 0.5), (("--help",), 0.15)):
+        assert shown(f"edge {words[0]}, s", min(cost(EDGE, *words)[0] for _ in range(5))) <= most
+
+
+@pytest.mark.parametrize("action", ["classify", "tag", "equalize"])
+def test_ten_times_the_audio_takes_no_more_memory(recording, tmp_path, action):
+    """In AC-3, since FFmpeg holds the index of an MP4 file in memory."""
+    out = [tmp_path / "out.flac", "--force"] * (action == "equalize")
+    seconds = 360 if out else 1_800
+    usual, large = (cost(EDGE, action, recording("ac3", seconds * n), *out) for n in (1, 10))
+    assert shown(f"{action}: ten times {usual[0]:.2f} s, in time", large[0] / usual[0]) <= 11
+    assert shown(f"ten times {usual[1]} kB, in memory", large[1] / usual[1]) <= 1.1
+
+
+def test_a_thousand_files(recording, tmp_path):
+    (folder := tmp_path / "many").mkdir()
+    path = shutil.copy(recording("m4a", 10), folder)
+    for index in range(999):
+        os.link(path, folder / f"copy-{index}.m4a")
+    many, one = (cost(EDGE, "classify", source)[0] for source in (folder, recording("m4a", 10_000)))
+    assert shown(f"a thousand files in {many:.2f} s, against one as long", many / one) <= 2

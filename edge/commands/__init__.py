@@ -1,1 +1,0 @@
-"""What each action of `edge.cli` does, and how it prints."""

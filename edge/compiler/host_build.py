@@ -1,0 +1,87 @@
+"""Compiles the kernels for this processor once, and keeps the object in the user's cache folder.
+
+Later runs link it into memory with LLVM, so they need neither Numba nor a C compiler. Numba's own
+cache would fail on a read-only install, and miss changes to imported modules.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import hashlib
+import os
+import subprocess
+import sys
+import threading
+from pathlib import Path
+from typing import Any
+
+import llvmlite
+import llvmlite.binding as llvm
+
+from edge.compiler.cache import cache_folder
+from edge.compiler.targets import find_target
+from edge.errors import EdgeError
+from edge.system.files import replacing
+
+_PACKAGE = Path(__file__).parent.parent
+_DIGEST_BYTES = hashlib.sha256().digest_size
+_lock = threading.Lock()
+
+
+def _cache_path(target: str) -> Path:
+    sources = [
+        _PACKAGE / f"{name}.py" for name in ("native/abi", "compiler/objects", "compiler/targets")
+    ]
+    key = hashlib.sha256(f"{find_target(target)} {llvmlite.__version__}".encode())
+    for source in sources + sorted(_PACKAGE.glob("kernels/**/*.py")):
+        key.update(source.read_bytes())
+    return cache_folder() / f"kernels-{target}-{key.hexdigest()[:20]}.bin"
+
+
+def _compile(target: str) -> bytes:
+    if sys.stderr is not None and sys.stderr.isatty():
+        print(f"Compiling the kernels for {target}, once...", file=sys.stderr)
+    # -P and this process's own path make the child import this very package.
+    environment = os.environ | {
+        "PYTHONPATH": os.pathsep.join([str(_PACKAGE.parent), *filter(None, sys.path)])
+    }
+    command = [sys.executable, "-P", "-m", "edge.compiler.objects", target]
+    done = subprocess.run(
+        command, env=environment, stdin=subprocess.DEVNULL, capture_output=True, check=False
+    )
+    if done.returncode:
+        log = done.stderr.decode(errors="replace")
+        cause = (log.strip() or f"exit status {done.returncode}").splitlines()[-1]
+        raise EdgeError(f"cannot compile the kernels for {target}: {cause}") from RuntimeError(log)
+    return done.stdout
+
+
+def object_code(target: str) -> bytes:
+    path = _cache_path(target)
+    with contextlib.suppress(OSError):
+        stored = path.read_bytes()
+        if hashlib.sha256(code := stored[_DIGEST_BYTES:]).digest() == stored[:_DIGEST_BYTES]:
+            return code
+    code = _compile(target)
+    with contextlib.suppress(OSError):  # with a read-only home, each process compiles its own
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(path) as partial:
+            partial.write_bytes(hashlib.sha256(code).digest() + code)
+    return code
+
+
+@functools.cache
+def _linked() -> Any:
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    machine = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine()
+    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
+    engine.add_object_file(llvm.ObjectFileRef.from_data(object_code("host")))
+    engine.finalize_object()
+    return engine
+
+
+def address_of(name: str) -> int:
+    with _lock:
+        return int(_linked().get_function_address(name))

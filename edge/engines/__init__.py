@@ -1,0 +1,1 @@
+"""ONNX and TFLite in place of the native network, and the CRNN. They need NumPy."""

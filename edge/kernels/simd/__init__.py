@@ -1,0 +1,1 @@
+"""What the kernels are written with: pointers, vectors, int8 sums and elementary functions."""

@@ -1,0 +1,235 @@
+"""What a model is: feature settings and a short list of layers with their quantisation.
+
+The native engine, the ONNX writer and the TFLite writer all read this one list. Tensors are
+little-endian bytes, so that a device needs no NumPy. Activations are [band, time, channel].
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from edge.errors import require
+from edge.native import abi
+
+Shape = tuple[int, int, int]
+WINDOW_PEDESTALS = {"hann": 0.5, "hamming": 0.54}
+MAX_BAND_HZ = 7_000.0  # where the rate-halving filter stops being flat and free of aliases
+MAX_ACTIVATIONS = 1 << 22
+MAX_TAGS = 1_000
+
+
+@dataclass(frozen=True)
+class FrontEnd:
+    """How a second of audio becomes features. `docs/design.md` gives the formulas."""
+
+    window: str
+    window_seconds: float
+    hop_seconds: float
+    frames: int
+    bands: int
+    lowest_hz: float
+    highest_hz: float
+    floor: float
+    magnitudes: bool = False  # sum magnitudes in each band, not powers
+    statistics: bool = False  # keep only each band's mean and variance
+    centres: tuple[float, ...] = ()  # statistics are standardised as (value - centre) · gain
+    gains: tuple[float, ...] = ()
+
+    def __post_init__(self) -> None:
+        require(self.window in WINDOW_PEDESTALS, f"unknown window {self.window!r}")
+        require(0.004 <= self.window_seconds <= 0.25, "the window must last 4 to 250 ms")
+        require(1 <= self.frames <= 512 and 1 <= self.bands <= 256, "too many frames or bands")
+        span = (self.frames - 1) * self.hop_seconds + self.window_seconds
+        require(self.hop_seconds > 0 and span <= 1, "the frames must fit in one second")
+        require(0 <= self.lowest_hz < self.highest_hz <= MAX_BAND_HZ, "bands must end by 7 kHz")
+        require(1e-20 <= self.floor <= 1, "the floor must lie between 1e-20 and 1")
+        if self.statistics:
+            sizes = {len(self.centres), len(self.gains)}
+            require(sizes == {2 * self.bands}, "each statistic needs a centre and a gain")
+            require(all(map(math.isfinite, self.centres + self.gains)), "a centre is not finite")
+        else:
+            require(self.frames % abi.BLOCK_LANES == 0, "frames must be a multiple of 16")
+
+    @property
+    def shape(self) -> Shape:
+        return (1, 1, 2 * self.bands) if self.statistics else (self.bands, self.frames, 1)
+
+    @property
+    def band_edges_hz(self) -> list[float]:
+        """Evenly spaced on the mel scale 2595 · log10(1 + f / 700)."""
+        low, high = 700 + self.lowest_hz, 700 + self.highest_hz
+        steps = self.bands + 1
+        return [low * (high / low) ** (step / steps) - 700 for step in range(steps + 1)]
+
+
+@dataclass(frozen=True)
+class Quantisation:
+    """An int8 value q stands for scale · (q - zero)."""
+
+    scale: float
+    zero: int
+
+    def __post_init__(self) -> None:
+        require(1e-20 < self.scale < 1e20 and self.zero in range(-128, 128), "bad quantisation")
+
+
+SIGMOID_OUTPUT = Quantisation(1 / 256, -128)  # fixed by TFLite's int8 specification
+
+
+@dataclass(frozen=True)
+class Convolution:
+    """An unpadded convolution. With a kernel as large as its input, it is a dense layer."""
+
+    kernel: tuple[int, int]
+    stride: tuple[int, int]
+    inputs: int
+    outputs: int
+    activation: str  # "relu" or "sigmoid"
+    sums: Quantisation  # of the output, before a sigmoid
+    weights: bytes = field(repr=False)  # int8 within ±127, [output, band, time, input]
+    weight_scales: bytes = field(repr=False)  # float32 [output]
+    bias: bytes = field(repr=False)  # int32 [output], at input scale · weight scale
+    float_weights: bytes = field(repr=False, default=b"")  # for float export and fine-tuning
+    float_bias: bytes = field(repr=False, default=b"")
+
+    def __post_init__(self) -> None:
+        require(self.activation in ("relu", "sigmoid"), f"unknown activation {self.activation!r}")
+        require(min(*self.kernel, *self.stride, self.inputs, self.outputs) >= 1, "an empty layer")
+        count, vector = math.prod(self.weight_shape), 4 * self.outputs
+        whole = (
+            len(self.weights) == count
+            and len(self.weight_scales) == len(self.bias) == vector
+            and (len(self.float_weights), len(self.float_bias)) in ((0, 0), (4 * count, vector))
+        )
+        require(whole, "a layer's tensors do not match its shape")
+        require(0x80 not in self.weights, "a weight lies outside ±127")
+
+    @property
+    def weight_shape(self) -> tuple[int, int, int, int]:
+        return (self.outputs, *self.kernel, self.inputs)
+
+    def after(self, source: Tensor) -> Tensor:
+        bands, times, channels = source.shape
+        fits = bands >= self.kernel[0] and times >= self.kernel[1] and channels == self.inputs
+        require(fits, "a layer does not fit the one before it")
+        shape = (
+            (bands - self.kernel[0]) // self.stride[0] + 1,
+            (times - self.kernel[1]) // self.stride[1] + 1,
+            self.outputs,
+        )
+        return Tensor(shape, SIGMOID_OUTPUT if self.activation == "sigmoid" else self.sums)
+
+
+@dataclass(frozen=True)
+class MeanPool:
+    """Each channel's mean over all positions."""
+
+    def after(self, source: Tensor) -> Tensor:
+        return Tensor((1, 1, source.shape[2]), source.quantisation)
+
+
+Layer = Convolution | MeanPool
+
+
+@dataclass(frozen=True)
+class Tensor:
+    shape: Shape
+    quantisation: Quantisation
+
+    def __post_init__(self) -> None:
+        require(0 < math.prod(self.shape) <= MAX_ACTIVATIONS, "a layer is too large")
+
+
+def walk(source: Tensor, layers: Sequence[Layer]) -> Iterator[tuple[Layer, Tensor, Tensor]]:
+    """Each layer with its input and its output."""
+    for layer in layers:
+        result = layer.after(source)
+        yield layer, source, result
+        source = result
+
+
+def _last_output(source: Tensor, layers: Sequence[Layer]) -> Tensor:
+    return list(walk(source, layers))[-1][2]
+
+
+@dataclass(frozen=True)
+class Network:
+    """An encoder of one second, then a head, if any, over the last `context` embeddings."""
+
+    input: Tensor
+    encoder: tuple[Layer, ...]
+    head: tuple[Layer, ...] = ()
+    context: int = 1
+
+    def __post_init__(self) -> None:
+        has_encoder = bool(self.encoder) and isinstance(self.encoder[0], Convolution)
+        require(has_encoder, "the encoder must start with a convolution")
+        require((self.context > 1) == bool(self.head), "a head needs context, and the reverse")
+        require(1 <= self.context <= 600, "the context must be 1 to 600 seconds")
+        for tensor in (self.embedding, self.output):
+            require(tensor.shape[:2] == (1, 1), "the encoder and the head must end in a vector")
+        require(self.output.quantisation == SIGMOID_OUTPUT, "the last layer must be a sigmoid")
+
+    @property
+    def embedding(self) -> Tensor:
+        return _last_output(self.input, self.encoder)
+
+    @property
+    def history(self) -> Tensor:
+        """The head's input: embeddings, oldest first, with zeros for silence."""
+        return Tensor((1, self.context, self.embedding.shape[2]), self.embedding.quantisation)
+
+    @property
+    def output(self) -> Tensor:
+        return _last_output(self.history, self.head) if self.head else self.embedding
+
+    def steps(self) -> list[tuple[Layer, Tensor, Tensor]]:
+        return [*walk(self.input, self.encoder), *walk(self.history, self.head)]
+
+
+def check_tags(names: Sequence[str], thresholds: Sequence[float]) -> None:
+    require(1 <= len(names) <= MAX_TAGS, f"a model takes 1 to {MAX_TAGS} tags, not {len(names)}")
+    for name in names:
+        printable = isinstance(name, str) and name.isprintable()
+        require(printable and bool(name), f"the tag {name!a} needs a name of printable characters")
+    require(len(set(names)) == len(names), "two tags have the same name")
+    valid = len(thresholds) == len(names) and all(0 <= value <= 1 for value in thresholds)
+    require(valid, "each tag needs a threshold from 0 to 1")
+
+
+@dataclass(frozen=True)
+class Settings:
+    """All that a runtime needs beside the network. Exported files carry it as metadata."""
+
+    front_end: FrontEnd
+    labels: tuple[str, ...] = abi.CLASSES
+    thresholds: tuple[float, ...] = (0.5, 0.5, 0.5)
+    task: str = "genre"  # or "tags"
+
+    def __post_init__(self) -> None:
+        if self.task == "tags":
+            check_tags(self.labels, self.thresholds)
+            return
+        require(self.task == "genre", f"unknown task {self.task!r}")
+        require(self.labels == abi.CLASSES, f"the labels must be {', '.join(abi.CLASSES)}")
+        require(len(self.thresholds) == len(self.labels), "each label needs a threshold")
+
+    def check_outputs(self, count: int) -> None:
+        if self.task == "tags":
+            require(count == len(self.labels), "the network must have an output for each tag")
+        else:
+            fit = count in (abi.CLASS_COUNT, 2 * abi.CLASS_COUNT)
+            require(fit, "the network must have three or six outputs")
+
+
+@dataclass(frozen=True)
+class Description:
+    settings: Settings
+    network: Network
+
+    def __post_init__(self) -> None:
+        fits = self.network.input.shape == self.settings.front_end.shape
+        require(fits, "the network does not fit the features")
+        self.settings.check_outputs(self.network.output.shape[2])

@@ -1,0 +1,1 @@
+"""The kernels' memory, and their entry points as Python functions."""

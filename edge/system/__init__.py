@@ -1,0 +1,1 @@
+"""What any program needs of its system: whole files, signals and messages."""

@@ -1,0 +1,1 @@
+"""A model's layers → ONNX and TFLite files."""

@@ -1,0 +1,124 @@
+"""A description → an ONNX file of standard operators, with tensors as [1, channel, band, time].
+
+Integer tensors are uint8, 128 above their int8 values: with signed weights, onnxruntime's sums
+saturate on x86 processors that lack VNNI.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import onnx
+from numpy.typing import ArrayLike, NDArray
+from onnx import TensorProto, helper, numpy_helper
+
+from edge import __version__
+from edge.modelfile.archive import METADATA_KEY, settings_to_json
+from edge.modelfile.layers import Convolution, Description, Quantisation, Tensor
+from edge.native.program import sigmoid_table
+from export.float_network import float_convolution
+from export.graphs.writer import GraphWriter
+
+_OPSET, _IR_VERSION = 13, 7
+_TIME_AXIS = 3
+
+
+def _unsigned(values: ArrayLike) -> NDArray[np.uint8]:
+    return (np.asarray(values, np.int16) + 128).astype(np.uint8)
+
+
+class OnnxWriter(GraphWriter[str]):
+    def __init__(self, description: Description, int8: bool) -> None:
+        super().__init__(description, int8)
+        self._graph = onnx.GraphProto(name="edge-audio")
+        self._metadata = {METADATA_KEY: settings_to_json(description.settings)}
+
+    def _constant(self, values: Any) -> str:
+        name = f"constant{len(self._graph.initializer)}"
+        self._graph.initializer.append(numpy_helper.from_array(np.asarray(values), name))
+        return name
+
+    def _node(self, operator: str, *inputs: str, **attributes: Any) -> str:
+        name = f"{operator}{len(self._graph.node)}"
+        self._graph.node.append(helper.make_node(operator, inputs, [name], name, **attributes))
+        return name
+
+    def _scale_and_zero(self, quantisation: Quantisation) -> list[str]:
+        scale, zero = np.float32(quantisation.scale), _unsigned(quantisation.zero)
+        return [self._constant(scale), self._constant(zero)]
+
+    def _port(self, name: str, tensor: Tensor) -> onnx.ValueInfoProto:
+        bands, times, channels = tensor.shape
+        if self.int8:
+            scale, zero = tensor.quantisation.scale, tensor.quantisation.zero + 128
+            self._metadata[f"{name}_quantisation"] = f"{scale!r} {zero}"
+        kind = TensorProto.UINT8 if self.int8 else TensorProto.FLOAT
+        return helper.make_tensor_value_info(name, kind, [1, channels, bands, times])
+
+    def input(self, name: str, tensor: Tensor) -> str:
+        self._graph.input.append(self._port(name, tensor))
+        return name
+
+    def output(self, name: str, value: str, tensor: Tensor) -> None:
+        next(node for node in self._graph.node if node.name == value).output[0] = name
+        self._graph.output.append(self._port(name, tensor))
+
+    def convolution(self, value: str, layer: Convolution, source: Tensor, result: Tensor) -> str:
+        if not self.int8:
+            floats = float_convolution(layer)
+            weights, bias = floats.weights.transpose(0, 3, 1, 2), floats.bias
+            sums = self._node(
+                "Conv", value, self._constant(weights), self._constant(bias), strides=layer.stride
+            )
+            return self._node(layer.activation.title(), sums)
+        integers = np.frombuffer(layer.weights, np.int8).reshape(layer.weight_shape)
+        sums = self._node(
+            "QLinearConv",
+            value,
+            *self._scale_and_zero(source.quantisation),
+            self._constant(_unsigned(integers.transpose(0, 3, 1, 2))),
+            self._constant(np.frombuffer(layer.weight_scales, np.float32)),
+            self._constant(_unsigned(np.zeros(layer.outputs))),
+            *self._scale_and_zero(layer.sums),
+            self._constant(np.frombuffer(layer.bias, np.int32)),
+            strides=layer.stride,
+        )
+        if layer.activation == "relu":  # its range starts at zero, so saturation is the ReLU
+            return sums
+        indices = self._node("Cast", sums, to=TensorProto.INT32)
+        return self._node("Gather", self._constant(_unsigned(sigmoid_table(layer))), indices)
+
+    def mean_pool(self, value: str, source: Tensor, result: Tensor) -> str:
+        if not self.int8:
+            return self._node("GlobalAveragePool", value)
+        bands, times, channels = source.shape
+        scale_and_zero = self._scale_and_zero(source.quantisation)
+        return self._node(  # standard ONNX has no integer pooling, but this convolution is one
+            "QLinearConv",
+            value,
+            *scale_and_zero,
+            self._constant(_unsigned(np.ones((channels, 1, bands, times)))),
+            *self._scale_and_zero(Quantisation(1 / (bands * times), 0)),
+            *scale_and_zero,
+            group=channels,
+        )
+
+    def append_second(self, history: str, embedding: str, result: Tensor) -> str:
+        return self._node("Concat", history, embedding, axis=_TIME_AXIS)
+
+    def drop_oldest_second(self, history: str, result: Tensor) -> str:
+        start_end_axis = (np.array([at], np.int64) for at in (1, result.shape[1] + 1, _TIME_AXIS))
+        return self._node("Slice", history, *map(self._constant, start_end_axis))
+
+    def serialise(self) -> bytes:
+        model = helper.make_model(
+            self._graph,
+            opset_imports=[helper.make_opsetid("", _OPSET)],
+            ir_version=_IR_VERSION,
+            producer_name="edge-audio",
+            producer_version=__version__,
+        )
+        helper.set_model_props(model, self._metadata)
+        onnx.checker.check_model(model, full_check=True)
+        return bytes(model.SerializeToString())

@@ -1,0 +1,149 @@
+"""That the benchmark measures like against like, and fails when it should. No time is asserted."""
+
+import json
+import re
+import shutil
+from html.parser import HTMLParser
+
+import numpy as np
+import pytest
+from helpers import SOUNDS, run, write_media
+
+from bench.cli import main
+from bench.measure import accuracy, latency, peers
+from bench.measure.models import Setup, find_setups
+from bench.measure.timing import seconds_of_audio
+from bench.report import regressions
+from edge.modelfile.reading import locate
+from train.fitting.networks import load_float
+
+QUICK = ("--calls", 2, "--engine", "native", "--model", "paper")
+
+
+@pytest.mark.parametrize("index", [0, 1])
+def test_each_paper_peer_computes_the_paper_model(index):
+    stream = load_float("paper").stream(peers.PAPER_RATE)
+    push = peers.paper_peers()[index].stream(peers.PAPER_RATE)
+    for pcm in seconds_of_audio(peers.PAPER_RATE, 1):
+        expected = list(stream.push(pcm)[0].scores.values())
+        assert push(pcm).tolist() == pytest.approx(expected, abs=0.02)
+
+
+def test_the_timed_audio_is_never_silent(model):
+    stream = model.stream(48_000, 2)
+    assert {stream.push(pcm)[0].label for pcm in seconds_of_audio()} == set(model.labels)
+
+
+def test_the_c_caller_completes_a_second_with_any_chunk(model):
+    for frames in (48, 480, 48_000):
+        assert latency._c_caller(Setup(model), frames)(seconds_of_audio()[0]) == 1
+
+
+@pytest.fixture(scope="module")
+def programme(tmp_path_factory, clip):
+    folder = tmp_path_factory.mktemp("programme")
+    write_media(folder / "show.flac", clip, "flac")
+    labels = ["speech"] * 8 + ["music"] * 8 + ["effect"] * 4 + ["music"] * 4  # the last are wrong
+    lines = ["second,label", *(f"{at},{label}" for at, label in enumerate(labels))]
+    (folder / "show.csv").write_text("\n".join(lines))
+    return folder
+
+
+def test_the_report_covers_every_model_and_engine(programme, tmp_path, capfd):
+    outputs = ("--json", tmp_path / "a.json", "--plot", tmp_path / "a.png")
+    status, out, _ = run(main, capfd, "--calls", 2, "--data", programme, *outputs)
+    report = json.loads((tmp_path / "a.json").read_text())
+    models, engines = (
+        ("default", "paper", "tagger", "default + tagger"),
+        ("native", "tflite", "onnx"),
+    )
+    for section in ("latency", "chunks", "threads", "footprint"):
+        found = {(row["model"], row["engine"]) for row in report[section]}
+        assert found == {(model, engine) for model in models for engine in engines}
+    assert (status, len(report["parity"])) == (0, 9)
+    assert all(0 < row["p50_us"] <= row["p99_us"] <= row["worst_us"] for row in report["latency"])
+    assert {row["peer"] for row in report["peers"]} == {
+        "librosa with onnxruntime",
+        "NumPy",
+        "Silero VAD",
+    }
+    scores = {row["model"]: row for row in report["accuracy"]}
+    assert scores["default"]["balanced_accuracy"] == pytest.approx(100 * (1 + 8 / 12 + 1) / 3)
+    assert scores["Silero VAD"]["balanced_accuracy"] is None
+    assert scores["Silero VAD"]["speech_or_not"] > 90
+    assert f"{report['machine']['word_bits']}-bit" in out
+    assert (tmp_path / "a.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_tags_are_scored_beside_a_peer_with_classes_of_its_own(clip, tmp_path):
+    for name, start in (("speech", 0), ("none", 8)):
+        (tmp_path / name).mkdir()
+        write_media(tmp_path / name / "a.wav", clip[48_000 * start :][:200_000])
+    deaf = peers.Peer(
+        "deaf", 16_000, lambda: lambda _: np.ones(4), ("Conversation", *SOUNDS, "Bark")
+    )
+    ours, theirs = accuracy.tag_accuracy(tmp_path, find_setups(["tagger"], ["native"]), [deaf])
+    assert (ours["macro_f1"], theirs["macro_f1"]) == pytest.approx((100, 200 / 3))
+
+
+def test_a_budget_sets_the_status_and_the_page_stands_alone(tmp_path, capfd):
+    shutil.copy(locate("paper"), model := tmp_path / "<script>$a_$.edge")
+    words = (*QUICK[:-1], model, "--html", page := tmp_path / "page.html")
+    assert run(main, capfd, *words, "--budget-ms", 1e6)[0] == 0
+    assert "Passed: a second within" in page.read_text()
+    status, _, errors = run(main, capfd, *words, "--budget-ms", 1e-6)
+    assert (status, len(errors)) == (1, 1)
+    tags, parser = [], HTMLParser()
+    parser.handle_starttag = lambda tag, attributes: tags.append((tag, dict(attributes)))
+    parser.feed(text := page.read_text())
+    assert not {"script", "link"} & {tag for tag, _ in tags}
+    assert [attributes["src"][:10] for tag, attributes in tags if tag == "img"] == [
+        "data:image"
+    ] * 2
+    assert re.search(r"Failed: .*&lt;script&gt;.*its p99 is", text)
+
+
+def report_of(p50, balanced=90, model="paper"):
+    row = {"model": model, "engine": "native"}
+    return {
+        "latency": [row | {"stage": "push", "p50_us": p50}],
+        "accuracy": [row | {"balanced_accuracy": balanced}],
+    }
+
+
+def test_a_comparison_finds_each_step_back():
+    def found(*figures):
+        return list(regressions.against_earlier(report_of(*figures), report_of(100), 25))
+
+    assert found(124, 89.6) == found(10, 99) == []
+    assert found(126, 89.4) == [
+        "paper on native: its p50 rose from 100.0 to 126.0 µs",
+        "paper on native: its balanced accuracy fell from 90.0 to 89.4",
+    ]
+    assert "nothing was compared" in found(100, 90, "other")[0]
+
+
+@pytest.mark.parametrize(("p50", "status"), [(1e9, 0), (1e-3, 1)])
+def test_a_comparison_sets_the_status(tmp_path, capfd, p50, status):
+    (earlier := tmp_path / "earlier.json").write_text(json.dumps(report_of(p50)), encoding="utf-16")
+    assert run(main, capfd, *QUICK, "--compare", earlier)[0] == status
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (["--compare", "a.json"], "it is not a report"),
+        (["--compare", "a.json", "--json", "a.json"], "it is an input"),
+        (["--json", "missing/a.json"], "no file can be written there"),
+        (["--yamnet", "a.json"], "is not a model"),
+        (["--crnn", "a.json"], "is not a model"),
+        (["--plot", "a.png"], "give --data"),
+        (["--target", "armv7", "--budget-ms", "1"], "not for --target"),
+    ],
+)
+def test_a_mistake_gets_one_line(tmp_path, capfd, monkeypatch, words, cause):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "a.json").write_text("[1]")
+    status, out, errors = run(main, capfd, *QUICK, *words)
+    assert (status, out, len(errors), (tmp_path / "a.json").read_text()) == (1, "", 1, "[1]")
+    assert cause in errors[0]

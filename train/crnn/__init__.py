@@ -1,0 +1,1 @@
+"""The CRNN of Kim et al. (2018), a reference for the tagger."""

@@ -1,0 +1,108 @@
+"""A fitted CRNN → float and int8 ONNX files that `edge tag` runs, each checked against torch."""
+
+from __future__ import annotations
+
+import json
+import logging
+import shutil
+import tempfile
+import warnings
+from pathlib import Path
+
+import numpy as np
+import onnx
+import torch
+from onnxruntime import quantization
+
+from edge.arrays import Floats
+from edge.engines.clip_features import BANDS, FRAMES
+from edge.engines.onnx import onnx_session
+from edge.errors import require
+from edge.modelfile.archive import CLIP_TASK, FORMAT_VERSION, METADATA_KEY
+from edge.system.files import replacing
+from train.crnn.fit_crnn import Fitted
+
+_CLIPS = 64  # to calibrate on, and to check on
+_MAX_MEAN_ERRORS = {"float": 1e-4, "int8": 0.02}
+
+
+def paths_for(out: Path) -> dict[str, Path]:
+    return {"float": out, "int8": out.with_stem(f"{out.stem}-int8")}
+
+
+class _Calibration:
+    def __init__(self, features: Floats) -> None:
+        self._clips = iter(features)
+
+    def get_next(self) -> dict[str, Floats] | None:
+        return next(({"features": clip[None]} for clip in self._clips), None)
+
+
+def _write_float(fitted: Fitted, path: Path) -> None:
+    with warnings.catch_warnings(action="ignore"):  # torch warns that this exporter is old
+        torch.onnx.export(
+            fitted.network,
+            (torch.zeros(1, FRAMES, BANDS),),
+            path,
+            input_names=["features"],
+            output_names=["scores"],
+            opset_version=13,
+            dynamo=False,
+        )
+    model, tags = onnx.load(path), fitted.maker.tags
+    settings = {
+        "format_version": FORMAT_VERSION,
+        "task": CLIP_TASK,
+        "labels": tags,
+        "thresholds": [0.5] * len(tags),
+        "highest_hz": fitted.maker.highest_hz,
+    }
+    onnx.helper.set_model_props(model, {METADATA_KEY: json.dumps(settings)})
+    onnx.save(model, path)
+
+
+def _write_int8(source: Path, path: Path, calibration: Floats) -> None:
+    """The convolutions are nine tenths of the work. ONNX has no integer GRU."""
+    logging.disable(logging.WARNING)  # it advises a preparation that this graph does not need
+    try:
+        quantization.quantize_static(
+            source,
+            path,
+            _Calibration(calibration),
+            op_types_to_quantize=["Conv", "MaxPool", "Relu"],
+            per_channel=True,
+            reduce_range=True,  # or sums saturate on x86 without VNNI
+            activation_type=quantization.QuantType.QUInt8,
+        )
+    finally:
+        logging.disable(logging.NOTSET)
+
+
+def export(fitted: Fitted, training: Floats, validation: Floats, out: Path) -> list[str]:
+    """Write both files, or neither, and return a line on each one's parity."""
+    calibration, clips = (
+        features[:: len(features) // _CLIPS + 1].astype(np.float32)
+        for features in (training, validation)
+    )
+    with torch.inference_mode():
+        expected = np.concatenate([fitted.network(torch.tensor(c[None])) for c in clips])
+    lines = []
+    with tempfile.TemporaryDirectory() as scratch:
+        staged = paths_for(Path(scratch) / "crnn.onnx")
+        _write_float(fitted, staged["float"])
+        _write_int8(staged["float"], staged["int8"], calibration)
+        for kind, path in paths_for(out).items():
+            session = onnx_session(staged[kind].read_bytes())
+            found = np.concatenate([session.run(None, {"features": c[None]})[0] for c in clips])
+            errors, same = np.abs(found - expected), np.mean((found > 0.5) == (expected > 0.5))
+            parity = (
+                f"against torch, the same tags on {100 * same:.1f} % of {len(clips)} clips, "
+                f"scores within {errors.max():.2g}"
+            )
+            holds = errors.mean() <= _MAX_MEAN_ERRORS[kind]
+            require(holds, f"{path} missed parity, so nothing was written: {parity}")
+            lines.append(f"{path}: {staged[kind].stat().st_size / 1000:.0f} kB; {parity}")
+        for kind, path in paths_for(out).items():
+            with replacing(path) as partial:
+                shutil.copyfile(staged[kind], partial)
+    return lines

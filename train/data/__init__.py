@@ -1,0 +1,1 @@
+"""Tables and folders → clips → their features, cached and mixed."""

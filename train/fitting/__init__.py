@@ -1,0 +1,1 @@
+"""Architectures, their torch networks, and the loop that fits them."""

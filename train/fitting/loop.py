@@ -1,0 +1,65 @@
+"""The resumable loop that fits the convolutional networks."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from rich.progress import track
+from torch import Tensor, nn
+from torch.optim import Optimizer
+from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
+
+from edge.compiler.targets import find_target
+from train.console import console
+from train.fitting import checkpoints
+from train.fitting.networks import Classifier
+
+_CHECKPOINT_STEPS = 1_000
+
+
+def _rate_factor(progress: float) -> float:
+    """A short warm-up, then half a cosine down to nearly nothing."""
+    return min(progress / 0.02 + 0.01, 0.505 + 0.495 * math.cos(math.pi * progress))
+
+
+def run_steps(
+    learner: nn.Module,
+    optimisers: Sequence[Optimizer],
+    loss_at: Callable[[int, np.random.Generator], Tensor],
+    steps: int,
+    seed: int,
+    checkpoint: Path,
+) -> Classifier:
+    """The running average of `learner.classifier`. It resumes from `checkpoint` if that exists."""
+    classifier = learner.get_submodule("classifier")
+    decay = 1 - min(150 / steps, 1)  # updated every fifth step: the last 3 % of the run
+    average = AveragedModel(classifier, multi_avg_fn=get_ema_multi_avg_fn(decay), use_buffers=True)
+    parts: dict[str, Any] = {"learner": learner, "average": average}
+    parts |= {f"optimiser {at}": optimiser for at, optimiser in enumerate(optimisers)}
+    if done := checkpoints.restore(checkpoint, parts) or 0:
+        console.print(f"Resuming after step {done}")
+
+    quick_bfloat16 = find_target("host").has("avx512bf16")  # elsewhere float32 is quicker
+    learner.train()
+    for step in track(range(done, steps), "Training", console=console):
+        random = np.random.default_rng([seed, step])  # so that resuming changes nothing
+        torch.manual_seed(random.integers(2**32))
+        with torch.autocast("cpu", torch.bfloat16, enabled=quick_bfloat16):
+            loss = loss_at(step, random)
+        learner.zero_grad()
+        loss.backward()
+        for optimiser in optimisers:
+            for group in optimiser.param_groups:
+                group["lr"] = optimiser.defaults["lr"] * _rate_factor(step / steps)
+            optimiser.step()
+        if step % 5 == 0:
+            average.update_parameters(classifier)
+        if (step + 1) % _CHECKPOINT_STEPS == 0:
+            checkpoints.save(checkpoint, parts, step + 1)
+    assert isinstance(average.module, Classifier)
+    return average.module
