@@ -13,5 +13,5 @@ from edge.model import Model
 from edge.results import Decision, Tags
 from edge.stream import Stream
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = ["Decision", "EdgeError", "Equalizer", "Model", "Stream", "Tags", "load"]
