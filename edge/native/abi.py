@@ -67,6 +67,7 @@ class Program(Structure):
         ("floor", c_float),
         ("input_gain", c_float),
         ("input_zero", c_float),
+        ("thresholds", c_float * CLASS_COUNT),  # of a genre model's scores
         *_integers("frames bands magnitudes statistics feature_count band_edges standardisation"),
         *_integers("layers encoder_layers head_layers activation_bytes"),
         *_integers("context embedding_bytes embedding_zero output_count"),
@@ -147,8 +148,10 @@ ENTRY_POINTS = {
     "edge_equalizer_size": (_INTEGER,),
     "edge_equalizer_init": (_POINTER, _INTEGER, _INTEGER, _INTEGER, _POINTER, _INTEGER, c_float),
     "edge_equalize": (_POINTER, _POINTER, _POINTER, _INTEGER, _INTEGER, _INTEGER),
-    # The stages of edge_push, for other engines, training and benchmarks.
     "edge_check": (_POINTER, _INTEGER, _INTEGER, _INTEGER),
+}
+# The stages of edge_push, for other engines, training and benchmarks. edge.h does not declare them.
+_STAGES = {
     "edge_feed": (_POINTER, _POINTER, _INTEGER, _INTEGER),
     "edge_end_input": (_POINTER,),
     "edge_features": (_POINTER,),
@@ -157,3 +160,5 @@ ENTRY_POINTS = {
     "edge_band_energies": (_POINTER, _POINTER, _POINTER),
     "edge_finish_features": (_POINTER, _POINTER, _POINTER, _INTEGER),
 }
+ENTRY_POINTS |= _STAGES
+HOST_ONLY = frozenset(_STAGES)

@@ -15,6 +15,12 @@
 extern "C" {
 #endif
 
+#define EDGE_VERSION "0.3.0"
+#define EDGE_VERSION_NUMBER 300 /* 10,000 major + 100 minor + patch */
+
+/* The library's EDGE_VERSION, which may be newer than the header's. */
+const char *edge_version(void);
+
 enum edge_label { EDGE_SPEECH, EDGE_MUSIC, EDGE_EFFECT, EDGE_SILENCE };
 
 /* Interleaved and little-endian. S24LE is the low three bytes of four; floats run from -1 to 1. */
@@ -46,6 +52,9 @@ const void *edge_model(void);
 
 /* "speech", "music", "effect" or "silence"; NULL for any other value. */
 const char *edge_label_name(int32_t label);
+
+/* 0 if these interleaved frames would be accepted, or else the error. */
+int32_t edge_check(const void *pcm, int32_t frames, int32_t channels, int32_t format);
 
 /* The bytes that a stream needs. */
 int32_t edge_stream_size(const void *model, int32_t sample_rate, int32_t channels);
