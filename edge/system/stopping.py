@@ -7,6 +7,7 @@ an error of its own. So the stop is also remembered, and raised again at safe po
 from __future__ import annotations
 
 import signal
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -29,9 +30,12 @@ def stoppable() -> Iterator[None]:
     """After a signal that is not ignored, the block ends in `KeyboardInterrupt(its number)`."""
     heeded = [number for number in _SIGNALS if signal.getsignal(number) != signal.SIG_IGN]
     before = {number: signal.signal(number, _stop) for number in heeded}
+    report = sys.unraisablehook  # which would print a stop that was raised inside a callback
+    sys.unraisablehook = lambda lost: None if _received else report(lost)
     try:
         yield
     finally:
+        sys.unraisablehook = report
         for number, handler in before.items():
             signal.signal(number, handler)
         try:
