@@ -1,75 +1,66 @@
-"""A trained network before quantisation, and its forward pass in NumPy."""
+"""A network's float weights, and its forward pass in NumPy."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import assert_never
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from edge.arrays import Floats
 from edge.errors import require
-from edge.modelfile.layers import Convolution, MeanPool, Network
-
-
-@dataclass(frozen=True)
-class FloatConvolution:
-    weights: Floats  # [output, band, time, input]
-    bias: Floats
-    stride: tuple[int, int]
-    activation: str
-
-    def patches(self, values: Floats) -> Floats:
-        """[second, band, time, channel] → [second, band, time, all that one output sees]."""
-        windows = sliding_window_view(values, self.weights.shape[1:3], axis=(1, 2))
-        strided = windows[:, :: self.stride[0], :: self.stride[1]].transpose(0, 1, 2, 4, 5, 3)
-        return strided.reshape(*strided.shape[:3], -1)
-
-    def sums(self, values: Floats) -> Floats:
-        patches = self.patches(values)
-        flat = patches.reshape(-1, patches.shape[-1]) @ self.weights.reshape(len(self.bias), -1).T
-        sums: Floats = flat.reshape(*patches.shape[:3], -1) + self.bias
-        return sums
-
-    def activate(self, sums: Floats) -> Floats:
-        active: Floats = sums.clip(0) if self.activation == "relu" else (1 + np.tanh(sums / 2)) / 2
-        return active
-
-
-FloatLayer = FloatConvolution | MeanPool
+from edge.modelfile.layers import Convolution, Layer, MeanPool
 
 
 @dataclass(frozen=True)
 class FloatNetwork:
-    encoder: tuple[FloatLayer, ...]
-    head: tuple[FloatLayer, ...] = ()
+    """Trained layers that are yet to be quantised."""
+
+    encoder: tuple[Layer, ...]
+    head: tuple[Layer, ...] = ()
     context: int = 1
 
 
-def float_convolution(layer: Convolution) -> FloatConvolution:
+def with_floats(layer: Convolution, weights: Floats, bias: Floats) -> Convolution:
+    """The layer with these weights, as [output, band, time, input], and with no integers."""
+    stated = layer.outputs, layer.kernel, layer.stride, layer.activation
+    float_weights, float_bias = (values.astype(np.float32).tobytes() for values in (weights, bias))
+    return Convolution(*stated, weights.shape[3], float_weights, float_bias)
+
+
+def float_tensors(layer: Convolution) -> tuple[Floats, Floats]:
+    """Its weights and its bias, read-only."""
     require(bool(layer.float_weights), "this copy of the model holds only int8 weights")
     weights = np.frombuffer(layer.float_weights, np.float32).reshape(layer.weight_shape)
-    bias = np.frombuffer(layer.float_bias, np.float32)
-    return FloatConvolution(weights, bias, layer.stride, layer.activation)
+    return weights, np.frombuffer(layer.float_bias, np.float32)
 
 
-def float_network(network: Network) -> FloatNetwork:
-    encoder, head = (
-        tuple(
-            float_convolution(layer) if isinstance(layer, Convolution) else layer for layer in part
-        )
-        for part in (network.encoder, network.head)
-    )
-    return FloatNetwork(encoder, head, network.context)
+def patches(layer: Convolution, values: Floats) -> Floats:
+    """[second, band, time, channel] → [second, band, time, all that one output sees]."""
+    windows = sliding_window_view(values, layer.kernel, axis=(1, 2))
+    strided = windows[:, :: layer.stride[0], :: layer.stride[1]].transpose(0, 1, 2, 4, 5, 3)
+    return strided.reshape(*strided.shape[:3], -1)
 
 
-def forward(layers: Sequence[FloatLayer], values: Floats) -> Floats:
+def _convolve(layer: Convolution, values: Floats) -> Floats:
+    (weights, bias), seen = float_tensors(layer), patches(layer, values)
+    flat = seen.reshape(-1, seen.shape[-1]) @ weights.reshape(layer.outputs, -1).T
+    sums = flat.reshape(*seen.shape[:3], -1) + bias
+    active: Floats = sums.clip(0) if layer.activation == "relu" else (1 + np.tanh(sums / 2)) / 2
+    return active
+
+
+def forward(layers: Sequence[Layer], values: Floats) -> Floats:
     for layer in layers:
-        if isinstance(layer, FloatConvolution):
-            values = layer.activate(layer.sums(values))
-        else:
-            values = values.mean(axis=(1, 2), keepdims=True)
+        match layer:
+            case Convolution():
+                values = _convolve(layer, values)
+            case MeanPool():
+                values = values.mean(axis=(1, 2), keepdims=True)
+            case _:
+                assert_never(layer)
     return values
 
 

@@ -14,7 +14,7 @@ from edge.model import Model
 from edge.modelfile.layers import Description, Network
 from edge.opening import engine_model
 from edge.results import Decision
-from export.float_network import float_network, forward
+from export.float_network import forward
 
 Part = Callable[[Floats], Floats]
 MIN_AGREEMENT_PERCENT = 99.0
@@ -89,6 +89,6 @@ def float_model(description: Description, engine: str, encoder: Part, head: Part
 
 def float_reference(description: Description) -> Model:
     """The float network in NumPy."""
-    floats = float_network(description.network)
-    encoder, head = (partial(forward, layers) for layers in (floats.encoder, floats.head))
+    network = description.network
+    encoder, head = (partial(forward, layers) for layers in (network.encoder, network.head))
     return float_model(description, "NumPy", encoder, head)

@@ -18,7 +18,6 @@ from edge.system.files import replacing
 from edge.system.messages import printable
 from export import package
 from export.firmware import bundle
-from export.float_network import float_network
 from export.parity import Parity, float_reference
 from export.probe import RATE, features_of, probe_samples
 from export.quantise import quantise
@@ -37,7 +36,7 @@ def _recalibrated(description: Description, sources: Sequence[Path]) -> Descript
     require(
         len(features) >= least, f"calibration needs {least} s of sound, and got {len(features)}"
     )
-    return replace(description, network=quantise(float_network(description.network), features))
+    return replace(description, network=quantise(description.network, features))
 
 
 def _write_graphs(description: Description, model: str, int8: bool, folder: Path) -> list[str]:

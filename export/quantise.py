@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import assert_never
 
 import numpy as np
 
 from edge.arrays import Floats
 from edge.errors import require
-from edge.modelfile.layers import Convolution, Layer, Network, Quantisation, Tensor
-from export.float_network import FloatConvolution, FloatLayer, FloatNetwork, forward, histories
+from edge.modelfile.layers import Convolution, Layer, MeanPool, Network, Quantisation, Tensor
+from export.float_network import FloatNetwork, float_tensors, forward, histories, patches
 
 _KEPT_SHARE = 0.99995  # clipping the rarest values buys finer steps for all the rest
 _SIGMOID_REACH = 6.25  # beyond this, an int8 sigmoid no longer changes
@@ -27,48 +29,45 @@ def _calibrated(values: Floats) -> Quantisation:
     return _covering(*np.quantile(values, [1 - _KEPT_SHARE, _KEPT_SHARE]).tolist())
 
 
-def _quantise_convolution(layer: FloatConvolution, source: Tensor, values: Floats) -> Convolution:
-    outputs, bands, times, inputs = layer.weights.shape
-    weights, input_scale = layer.weights.reshape(outputs, -1), source.quantisation.scale
+def _quantise_convolution(layer: Convolution, source: Tensor, values: Floats) -> Convolution:
+    weights, float_bias = float_tensors(layer)
+    weights, input_scale = weights.reshape(layer.outputs, -1), source.quantisation.scale
     # A dead channel's tiny scale would push its bias out of 32 bits.
-    least = np.abs(layer.bias) / (input_scale * _MAX_BIAS) + 1e-9
+    least = np.abs(float_bias) / (input_scale * _MAX_BIAS) + 1e-9
     scales = np.maximum(np.abs(weights).max(axis=1) / 127, least).astype(np.float32)
     rounded = np.rint(weights / scales[:, None])
     # Rounding shifts each output's mean, which the bias takes back (Nagel et al. 2019).
-    shift = (rounded * scales[:, None] - weights) @ layer.patches(values).mean(axis=(0, 1, 2))
-    bias = np.rint((layer.bias - shift) / (scales * input_scale))
+    shift = (rounded * scales[:, None] - weights) @ patches(layer, values).mean(axis=(0, 1, 2))
+    bias = np.rint((float_bias - shift) / (scales * input_scale))
     sums = _calibrated(forward([layer], values))
     if layer.activation == "sigmoid":
         sums = _covering(-_SIGMOID_REACH, _SIGMOID_REACH)
-    return Convolution(
-        (bands, times),
-        layer.stride,
-        inputs,
-        outputs,
-        layer.activation,
-        sums,
-        rounded.astype(np.int8).tobytes(),
-        scales.tobytes(),
-        bias.astype(np.int32).tobytes(),
-        layer.weights.astype(np.float32).tobytes(),
-        layer.bias.astype(np.float32).tobytes(),
+    return replace(
+        layer,
+        sums=sums,
+        weights=rounded.astype(np.int8).tobytes(),
+        weight_scales=scales.tobytes(),
+        bias=bias.astype(np.int32).tobytes(),
     )
 
 
 def _quantise_layers(
-    layers: Sequence[FloatLayer], source: Tensor, values: Floats
+    layers: Sequence[Layer], source: Tensor, values: Floats
 ) -> tuple[tuple[Layer, ...], Tensor, Floats]:
     made: list[Layer] = []
     for layer in layers:
-        if isinstance(layer, FloatConvolution):
-            made.append(_quantise_convolution(layer, source, values))
-        else:
-            made.append(layer)
+        match layer:
+            case Convolution():
+                made.append(_quantise_convolution(layer, source, values))
+            case MeanPool():
+                made.append(layer)
+            case _:
+                assert_never(layer)
         source, values = made[-1].after(source), forward([layer], values)
     return tuple(made), source, values
 
 
-def quantise(network: FloatNetwork, features: Floats) -> Network:
+def quantise(network: FloatNetwork | Network, features: Floats) -> Network:
     """`features` is [second, band, time, channel], in the order that it was heard."""
     source = Tensor(features.shape[1:], _calibrated(features))
     encoder, embedding, embeddings = _quantise_layers(network.encoder, source, features)

@@ -26,8 +26,9 @@ from edge.engines.clip_tagger import open_clip_tagger
 from edge.engines.onnx import onnx_session
 from edge.engines.tflite import tflite_interpreter
 from edge.errors import EdgeError, require
+from edge.modelfile.layers import Convolution
 from edge.modelfile.reading import blaming, read_description
-from export.float_network import FloatConvolution, float_network
+from export.float_network import float_tensors
 from export.graphs.onnx import OnnxWriter
 
 PAPER_RATE, _PAPER_WINDOW = 22_050, 512
@@ -64,11 +65,8 @@ def paper_peers() -> list[Peer]:
     paper = read_description("paper")
     front_end, session = paper.settings.front_end, onnx_session(OnnxWriter(paper, False).write())
     centres, gains = np.array([front_end.centres, front_end.gains], np.float32)
-    layers = [
-        (np.ascontiguousarray(layer.weights[:, 0, 0]), layer.bias)
-        for layer in float_network(paper.network).encoder
-        if isinstance(layer, FloatConvolution)
-    ]
+    dense = (layer for layer in paper.network.encoder if isinstance(layer, Convolution))
+    layers = [(weights[:, 0, 0].copy(), bias) for weights, bias in map(float_tensors, dense)]
     window = librosa.filters.get_window("hamming", _PAPER_WINDOW)
     window = (window / window.sum()).astype(np.float32)
     bank: dict[str, Any] = {"sr": PAPER_RATE, "n_fft": _PAPER_WINDOW, "n_mels": front_end.bands}

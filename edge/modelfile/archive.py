@@ -7,15 +7,13 @@ import json
 import zipfile
 from collections.abc import Mapping
 from dataclasses import asdict
-from typing import Any
+from typing import Any, get_args
 
 from edge.errors import require
 from edge.modelfile.layers import (
-    Convolution,
     Description,
     FrontEnd,
     Layer,
-    MeanPool,
     Network,
     Quantisation,
     Settings,
@@ -26,7 +24,8 @@ FORMAT_VERSION = 2
 METADATA_KEY = "edge-audio"  # where ONNX and TFLite files keep their settings
 CLIP_TASK = "clip tags"  # the task of a CRNN's ONNX file
 MAX_MODEL_BYTES = 64 << 20
-_KINDS = {"convolution": Convolution, "mean_pool": MeanPool}
+_KINDS = {layer.kind: layer for layer in get_args(Layer)}
+_NOTICE = "notice.txt"
 
 
 def settings_to_json(settings: Settings) -> str:
@@ -65,8 +64,7 @@ def encode(description: Description, graphs: Mapping[str, bytes]) -> bytes:
         fields = asdict(layer)
         tensors = {key: value for key, value in fields.items() if isinstance(value, bytes)}
         members.update({f"{name}/{key}": value for key, value in tensors.items() if value})
-        kind = next(kind for kind, layer_type in _KINDS.items() if isinstance(layer, layer_type))
-        return {"kind": kind} | {key: fields[key] for key in fields if key not in tensors}
+        return {"kind": layer.kind} | {key: fields[key] for key in fields if key not in tensors}
 
     network = description.network
     outline = {
@@ -77,6 +75,8 @@ def encode(description: Description, graphs: Mapping[str, bytes]) -> bytes:
     }
     members["network.json"] = json.dumps(outline, indent=1).encode()
     members.update({f"graph.{engine}": graph for engine, graph in graphs.items()})
+    if description.notice:
+        members[_NOTICE] = description.notice.encode()
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         for name, data in members.items():
@@ -110,4 +110,4 @@ def decode(data: bytes) -> tuple[Description, dict[str, bytes]]:
     )
     source = Tensor(settings.front_end.shape, Quantisation(**outline["input"]))
     network = Network(source, encoder, head, outline["context"])
-    return Description(settings, network), under("graph.")
+    return Description(settings, network, members.get(_NOTICE, b"").decode()), under("graph.")

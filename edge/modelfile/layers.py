@@ -1,6 +1,6 @@
 """What a model is: feature settings and a short list of layers with their quantisation.
 
-The native engine, the ONNX writer and the TFLite writer all read this one list. Tensors are
+Training, the native engine and the ONNX and TFLite writers all read this one list. Tensors are
 little-endian bytes, so that a device needs no NumPy. Activations are [band, time, channel].
 """
 
@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import ClassVar
 
 from edge.errors import require
 from edge.native import abi
@@ -80,29 +81,36 @@ SIGMOID_OUTPUT = Quantisation(1 / 256, -128)  # fixed by TFLite's int8 specifica
 
 @dataclass(frozen=True)
 class Convolution:
-    """An unpadded convolution. With a kernel as large as its input, it is a dense layer."""
+    """An unpadded convolution. With a kernel as large as its input, it is a dense layer.
 
-    kernel: tuple[int, int]
-    stride: tuple[int, int]
-    inputs: int
+    An architecture states the first group of fields, training adds the second and quantisation the
+    third. Kernels and strides are (band, time).
+    """
+
+    kind: ClassVar[str] = "convolution"  # in a model file
+
     outputs: int
-    activation: str  # "relu" or "sigmoid"
-    sums: Quantisation  # of the output, before a sigmoid
-    weights: bytes = field(repr=False)  # int8 within ±127, [output, band, time, input]
-    weight_scales: bytes = field(repr=False)  # float32 [output]
-    bias: bytes = field(repr=False)  # int32 [output], at input scale · weight scale
-    float_weights: bytes = field(repr=False, default=b"")  # for float export and fine-tuning
+    kernel: tuple[int, int] = (1, 1)
+    stride: tuple[int, int] = (1, 1)
+    activation: str = "relu"  # or "sigmoid"
+
+    inputs: int = 0
+    float_weights: bytes = field(repr=False, default=b"")  # [output, band, time, input]
     float_bias: bytes = field(repr=False, default=b"")
+
+    sums: Quantisation = Quantisation(1.0, 0)  # of the output, before a sigmoid
+    weights: bytes = field(repr=False, default=b"")  # int8 within ±127
+    weight_scales: bytes = field(repr=False, default=b"")  # float32 [output]
+    bias: bytes = field(repr=False, default=b"")  # int32 [output], at input scale · weight scale
 
     def __post_init__(self) -> None:
         require(self.activation in ("relu", "sigmoid"), f"unknown activation {self.activation!r}")
-        require(min(*self.kernel, *self.stride, self.inputs, self.outputs) >= 1, "an empty layer")
+        require(min(*self.kernel, *self.stride, self.outputs) >= 1, "an empty layer")
         count, vector = math.prod(self.weight_shape), 4 * self.outputs
-        whole = (
-            len(self.weights) == count
-            and len(self.weight_scales) == len(self.bias) == vector
-            and (len(self.float_weights), len(self.float_bias)) in ((0, 0), (4 * count, vector))
-        )
+        floats = len(self.float_weights), len(self.float_bias)
+        integers = len(self.weights), len(self.weight_scales), len(self.bias)
+        whole = floats in ((0, 0), (4 * count, vector))
+        whole &= integers in ((0, 0, 0), (count, vector, vector))
         require(whole, "a layer's tensors do not match its shape")
         require(0x80 not in self.weights, "a weight lies outside ±127")
 
@@ -111,6 +119,7 @@ class Convolution:
         return (self.outputs, *self.kernel, self.inputs)
 
     def after(self, source: Tensor) -> Tensor:
+        require(bool(self.weights), "a layer has no int8 weights")
         bands, times, channels = source.shape
         fits = bands >= self.kernel[0] and times >= self.kernel[1] and channels == self.inputs
         require(fits, "a layer does not fit the one before it")
@@ -126,10 +135,13 @@ class Convolution:
 class MeanPool:
     """Each channel's mean over all positions."""
 
+    kind: ClassVar[str] = "mean_pool"
+
     def after(self, source: Tensor) -> Tensor:
         return Tensor((1, 1, source.shape[2]), source.quantisation)
 
 
+# Every `match` on a layer ends in `assert_never`, so mypy names each place that a new kind needs.
 Layer = Convolution | MeanPool
 
 
@@ -228,6 +240,7 @@ class Settings:
 class Description:
     settings: Settings
     network: Network
+    notice: str = ""  # credits in plain text, which go wherever the model goes
 
     def __post_init__(self) -> None:
         fits = self.network.input.shape == self.settings.front_end.shape

@@ -10,6 +10,7 @@ import ctypes
 import math
 import zlib
 from array import array
+from typing import assert_never
 
 from edge.errors import require
 from edge.modelfile.layers import (
@@ -18,6 +19,7 @@ from edge.modelfile.layers import (
     Description,
     FrontEnd,
     Layer,
+    MeanPool,
     Network,
     Tensor,
 )
@@ -65,15 +67,14 @@ def _tiled_weights(layer: Convolution, stored_inputs: int, run: int) -> array[in
     return tiled
 
 
-def _pack_layer(
-    block: bytearray, layer: Layer, source: Tensor, result: Tensor, stored_inputs: int
-) -> abi.Layer:
-    packed = abi.Layer(channels=round_up(result.shape[2], BLOCK_LANES), lowest=-128)
-    if not isinstance(layer, Convolution):
-        packed.kind, packed.zero = abi.MEAN_POOL, source.quantisation.zero
-        packed.positions = source.shape[0] * source.shape[1]
-        return packed
-
+def _pack_convolution(
+    block: bytearray,
+    packed: abi.Layer,
+    layer: Convolution,
+    source: Tensor,
+    result: Tensor,
+    stored_inputs: int,
+) -> None:
     packed.kind, packed.zero = abi.CONVOLUTION, layer.sums.zero
     row_bytes = source.shape[1] * stored_inputs
     run = round_up(layer.kernel[1] * stored_inputs, STEP_INPUTS)
@@ -101,6 +102,20 @@ def _pack_layer(
         packed.sigmoid = _append(block, sigmoid_table(layer))
     else:
         packed.lowest = layer.sums.zero
+
+
+def _pack_layer(
+    block: bytearray, layer: Layer, source: Tensor, result: Tensor, stored_inputs: int
+) -> abi.Layer:
+    packed = abi.Layer(channels=round_up(result.shape[2], BLOCK_LANES), lowest=-128)
+    match layer:
+        case Convolution():
+            _pack_convolution(block, packed, layer, source, result, stored_inputs)
+        case MeanPool():
+            packed.kind, packed.zero = abi.MEAN_POOL, source.quantisation.zero
+            packed.positions = source.shape[0] * source.shape[1]
+        case _:
+            assert_never(layer)
     return packed
 
 

@@ -17,7 +17,7 @@ from edge import __version__
 from edge.modelfile.archive import METADATA_KEY, settings_to_json
 from edge.modelfile.layers import Convolution, Description, Quantisation, Tensor
 from edge.native.program import sigmoid_table
-from export.float_network import float_convolution
+from export.float_network import float_tensors
 from export.graphs.writer import GraphWriter
 
 _OPSET, _IR_VERSION = 13, 7
@@ -66,11 +66,9 @@ class OnnxWriter(GraphWriter[str]):
 
     def convolution(self, value: str, layer: Convolution, source: Tensor, result: Tensor) -> str:
         if not self.int8:
-            floats = float_convolution(layer)
-            weights, bias = floats.weights.transpose(0, 3, 1, 2), floats.bias
-            sums = self._node(
-                "Conv", value, self._constant(weights), self._constant(bias), strides=layer.stride
-            )
+            weights, bias = float_tensors(layer)
+            constants = map(self._constant, (weights.transpose(0, 3, 1, 2), bias))
+            sums = self._node("Conv", value, *constants, strides=layer.stride)
             return self._node(layer.activation.title(), sums)
         integers = np.frombuffer(layer.weights, np.int8).reshape(layer.weight_shape)
         sums = self._node(

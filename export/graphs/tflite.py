@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from edge import __version__
 from edge.modelfile.archive import METADATA_KEY, settings_to_json
 from edge.modelfile.layers import Convolution, Description, Tensor
-from export.float_network import float_convolution
+from export.float_network import float_tensors
 from export.graphs.writer import GraphWriter
 
 _TYPES = {
@@ -102,8 +102,7 @@ class TfliteWriter(GraphWriter[int]):
                 np.frombuffer(layer.bias, np.int32), scales * source.quantisation.scale
             )
         else:
-            floats = float_convolution(layer)
-            weights, bias = self._constant(floats.weights), self._constant(floats.bias)
+            weights, bias = map(self._constant, float_tensors(layer))
         options = schema.Conv2DOptionsT(
             schema.Padding.VALID, strideH=layer.stride[0], strideW=layer.stride[1]
         )

@@ -9,9 +9,9 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Generic, TypeVar
+from typing import Generic, TypeVar, assert_never
 
-from edge.modelfile.layers import Convolution, Description, Layer, Tensor, walk
+from edge.modelfile.layers import Convolution, Description, Layer, MeanPool, Tensor, walk
 
 Value = TypeVar("Value")  # how a format refers to a tensor
 
@@ -45,10 +45,13 @@ class GraphWriter(ABC, Generic[Value]):
 
     def _layers(self, value: Value, first: Tensor, layers: Sequence[Layer]) -> Value:
         for layer, source, result in walk(first, layers):
-            if isinstance(layer, Convolution):
-                value = self.convolution(value, layer, source, result)
-            else:
-                value = self.mean_pool(value, source, result)
+            match layer:
+                case Convolution():
+                    value = self.convolution(value, layer, source, result)
+                case MeanPool():
+                    value = self.mean_pool(value, source, result)
+                case _:
+                    assert_never(layer)
         return value
 
     def write(self) -> bytes:

@@ -1,5 +1,7 @@
 """The native engine against the real ONNX and TFLite runtimes, and against torch."""
 
+from typing import get_args
+
 import numpy as np
 import pytest
 from helpers import decide
@@ -9,8 +11,8 @@ from hypothesis import strategies as st
 import edge
 from edge.engines import tflite
 from edge.media.running import classify_file
-from edge.modelfile.layers import Description, FrontEnd, MeanPool, Settings
-from export.float_network import FloatConvolution, FloatNetwork
+from edge.modelfile.layers import Convolution, Description, FrontEnd, Layer, MeanPool, Settings
+from export.float_network import FloatNetwork, with_floats
 from export.package import save_model
 from export.parity import Parity
 from export.probe import DEMO_CLIP, features_of, probe_samples
@@ -43,9 +45,8 @@ def random_network(random, front_end):
         weights = random.normal(
             0, 1.5 / np.sqrt(inputs * np.prod(kernel)), (outputs, *kernel, inputs)
         )
-        return FloatConvolution(
-            np.float32(weights), np.float32(random.normal(0, 0.3, outputs)), stride, activation
-        )
+        stated = Convolution(outputs, kernel, stride, activation)
+        return with_floats(stated, weights, random.normal(0, 0.3, outputs))
 
     first, second, embedding, hidden = random.integers(3, 40, 4).tolist()
     kernel, stride = (tuple(random.integers(1, top, 2).tolist()) for top in (6, 4))
@@ -68,6 +69,7 @@ def random_network(random, front_end):
         layer(embedding, hidden, (1, 2)),
         layer(hidden, 6, (1, context - 1), activation="sigmoid"),
     )
+    assert set(map(type, encoder)) == set(get_args(Layer))  # so a new kind is tested here too
     return FloatNetwork(encoder, head, context)
 
 

@@ -3,6 +3,7 @@
 import io
 import json
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -39,10 +40,17 @@ def test_decoding_and_encoding_loses_nothing(name):
     data = locate(name).read_bytes()
     found = archive.encode(*archive.decode(data))
     before, after = (zipfile.ZipFile(io.BytesIO(archive)) for archive in (data, found))
-    assert before.namelist() == after.namelist()
+    assert sorted(before.namelist()) == sorted(after.namelist())
     changed = {member for member in before.namelist() if before.read(member) != after.read(member)}
-    assert changed <= {"settings.json"}  # which gains the task and the newest version
-    assert archive.decode(found)[0].settings == archive.decode(data)[0].settings
+    assert changed <= {"settings.json", "network.json"}  # in their version and order of fields
+    assert archive.decode(found)[0] == archive.decode(data)[0]
+
+
+def test_a_notice_is_kept_and_may_be_absent():
+    description, graphs = archive.decode(PAPER)
+    for notice in ("", "Speech by Zoë and 민준, CC BY 4.0\n"):
+        stored = archive.encode(replace(description, notice=notice), graphs)
+        assert archive.decode(stored)[0].notice == notice
 
 
 @pytest.mark.parametrize(("version", "task"), [(1, "genre"), (2, "tags")])

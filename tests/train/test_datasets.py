@@ -135,3 +135,13 @@ def test_a_genre_table_ignores_esc_50_s_column_of_sources(tmp_path):
     (tmp_path / "a.wav").touch()
     (table := tmp_path / "a.csv").write_text("file,label,group,src_file\na.wav,music,band,7\n")
     assert [clip.group for clip in read_clips([table])] == ["band"]
+
+
+def test_an_empty_label_is_unknown_in_a_gathered_table_and_a_mistake_in_others(read, tmp_path):
+    unlabelled = TABLE.replace("music", "")
+    with pytest.raises(EdgeError, match="line 3: unknown label ''"):
+        read(unlabelled)
+    found = read(unlabelled.replace("group", "source"))
+    assert [(clip.label, clip.source) for clip in found] == [("speech", "news"), ("effect", "")]
+    found = read_clips([tmp_path / "labels.csv"], with_unlabelled=True)
+    assert [clip.label for clip in found] == ["speech", "", "effect"]

@@ -67,6 +67,14 @@ def test_a_comma_that_may_mark_thousands_is_not_guessed(tmp_path):
         read_tagged([table])
 
 
+def test_a_gathered_table_tells_no_tags_from_unknown_ones(tmp_path):
+    text = "file,label,tags,source\na.wav,effect,Dog,farm\nb.wav,music,none,band\nc.wav,effect,,\n"
+    table = lay_out(tmp_path, "a.csv", text)
+    assert tags_by_name(table) == {"a.wav": ("Dog",), "b.wav": ()}
+    found = [(c.label, c.tags_known, c.source) for c in read_tagged([table], with_unlabelled=True)]
+    assert found == [("Dog", True, "farm"), ("none", True, "band"), ("", False, "")]
+
+
 def test_an_event_needs_its_label(tmp_path):
     with pytest.raises(EdgeError, match="line 2: this event has no label"):
         read_tagged([lay_out(tmp_path, "a.csv", "filename,onset,offset,event_label\na.wav,1,2,\n")])

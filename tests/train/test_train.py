@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 
 import librosa
 import numpy as np
@@ -13,8 +14,11 @@ from scipy import signal
 from sklearn.metrics import balanced_accuracy_score, f1_score
 
 import edge
+from edge.modelfile.layers import Convolution
+from edge.modelfile.reading import read_description
 from edge.native.abi import CLASSES, LABELS
 from edge.results import Decision
+from export.package import save_model
 from train.augment import degrade
 from train.augment.methods import parse_combination
 from train.augment.singing import sing
@@ -24,7 +28,7 @@ from train.data.feature_cache import Studio, Tape
 from train.data.features import Extractor
 from train.evaluation.genre import Second, score_programme, switching
 from train.fitting import loop
-from train.fitting.architectures import DEFAULT, Block
+from train.fitting.architectures import DEFAULT
 from train.fitting.networks import Unit
 from train.genre import fit_paper
 from train.genre.mixer import MUSIC, SPEECH, Bed, Mixer, Mixing
@@ -104,7 +108,9 @@ def test_an_interrupted_run_resumes_to_the_very_same_model(fit, tmp_path, monkey
 
 
 def test_fine_tuning_starts_from_what_the_model_knows(fit, tmp_path, clip):
-    assert fit("tuned.edge", "--fine-tune", "default", "--steps", 3)[0] == 0
+    save_model(replace(read_description("default"), notice="By Zoë"), start := tmp_path / "a.edge")
+    assert fit("tuned.edge", "--fine-tune", start, "--steps", 3)[0] == 0
+    assert read_description(tmp_path / "tuned.edge").notice == "By Zoë"
     assert accuracy(tmp_path / "tuned.edge", clip) > 0.9
     assert "give --force" in fit("tuned.edge", "--fine-tune", "default")[2][-1]
     assert "cannot be fine-tuned" in fit("other.edge", "--fine-tune", "paper")[2][-1]
@@ -124,7 +130,7 @@ def test_rbm_pretraining_finds_structure_without_labels():
     torch.manual_seed(0)
     causes = torch.randint(2, (2_000,)) * 2.0 - 1
     visible = causes[:, None] * torch.randn(12).sign() + 0.5 * torch.randn(2_000, 12)
-    unit = Unit(Block(4, activation="sigmoid"), 12, False)
+    unit = Unit(Convolution(4, activation="sigmoid"), 12)
     hidden = fit_paper.pretrain(unit, visible, True, fit_paper.Recipe(rbm_epochs=20))
     assert (hidden[causes > 0].mean(0) - hidden[causes < 0].mean(0)).abs().max() > 0.9
 

@@ -28,12 +28,13 @@ PROGRAMMES_FOLDER = "programmes"  # among the class folders: audio to test on, n
 @dataclass(frozen=True)
 class Clip:
     path: Path
-    label: str
+    label: str  # empty if it is not known
     group: str  # the speaker, artist or recording, which stays on one side of the split
     split: str = ""
     use: str = "open"
     weight: float = 1.0
     span: tuple[float, float] | None = None  # the seconds to take, if not all
+    source: str = ""  # the collection that it was gathered from
 
 
 AnyClip = TypeVar("AnyClip", bound=Clip)
@@ -56,7 +57,13 @@ def clip_of(row: Row, path: Path, label: str) -> Clip:
         row.choice("split", SPLITS, ""),
         row.choice("use", {name: name for name in USES}, unstated_use),
         row.number("weight", 1.0),
+        source=row["source"],
     )
+
+
+def is_gathered(row: Row) -> bool:
+    """Whether it is of a table like `edge-train gather`'s, where an empty cell means unknown."""
+    return {"source", "label"} <= row.cells.keys()
 
 
 def label_folders(folder: Path) -> list[Path]:
@@ -64,10 +71,15 @@ def label_folders(folder: Path) -> list[Path]:
     return [path for path in children if path.is_dir() and not path.name.startswith((".", "__"))]
 
 
-def _from_table(table: Path) -> list[Clip]:
+def _from_table(table: Path, with_unlabelled: bool) -> list[Clip]:
     clips, missing = [], []
     for row in read_table(table, ("file", "label")):
-        label, path = row.choice("label", CLASS_NAMES), find_file(table.parent, row["file"])
+        label = row.choice(
+            "label", CLASS_NAMES, "" if with_unlabelled or is_gathered(row) else None
+        )
+        if not (label or with_unlabelled):
+            continue
+        path = find_file(table.parent, row["file"])
         if path is None:
             missing.append(row)
         else:
@@ -90,10 +102,11 @@ def _from_folder(folder: Path) -> list[Clip]:
     return clips
 
 
-def read_clips(sources: Sequence[Path]) -> list[Clip]:
+def read_clips(sources: Sequence[Path], with_unlabelled: bool = False) -> list[Clip]:
+    """Rows with an empty label are for a teacher. Without one, a gathered table's are left out."""
     clips: dict[Path, Clip] = {}
     for source in sources:
-        found = _from_folder(source) if source.is_dir() else _from_table(source)
+        found = _from_folder(source) if source.is_dir() else _from_table(source, with_unlabelled)
         if not found:
             raise EdgeError(
                 f"{source}: no audio; give a table or folders named {', '.join(CLASSES)}"

@@ -14,7 +14,7 @@ from edge.errors import EdgeError, unknown_name
 from edge.media.finding import is_media, media_files
 from edge.modelfile.layers import check_tags
 from edge.system.messages import warn
-from train.data.clips import Clip, clip_of, deal_out, find_file, label_folders
+from train.data.clips import Clip, clip_of, deal_out, find_file, is_gathered, label_folders
 from train.data.tables import Row, read_table
 
 _LIST_COLUMNS = ("event_labels", "tags", "labels", "tag", "label")  # names with commas between
@@ -28,15 +28,16 @@ Event = tuple[float, float, str]  # onset, offset, tag
 
 @dataclass(frozen=True)
 class TaggedClip(Clip):
-    """Its `label` stands for its whole set of tags."""
+    """Its `label` stands for its whole set of tags, and is empty if they are not known."""
 
     tags: tuple[str, ...] = ()
     events: tuple[Event, ...] = ()
     fold: str = ""
+    tags_known: bool = True
 
     def with_tags(self, tags: Iterable[str]) -> TaggedClip:
         ordered = tuple(sorted(set(tags)))
-        return replace(self, tags=ordered, label=", ".join(ordered) or NO_TAG)
+        return replace(self, tags=ordered, label=", ".join(ordered) or NO_TAG * self.tags_known)
 
     def stretches(self) -> list[TaggedClip]:
         """The parts between its events' edges, each with the tags that sound all through it."""
@@ -60,8 +61,16 @@ def _audio_folders(table: Path, audio: Sequence[Path]) -> list[Path]:
     return [*audio, table.parent, folder / "audio", mirrored, mirrored / table.stem]
 
 
+def _tag_column(row: Row) -> str:
+    return next(name for name in _NAME_COLUMNS + _LIST_COLUMNS if name in row.cells)
+
+
+def _states_tags(row: Row) -> bool:
+    return bool(row[_tag_column(row)]) or not is_gathered(row)
+
+
 def _tags_of(row: Row) -> list[str]:
-    column = next(name for name in _NAME_COLUMNS + _LIST_COLUMNS if name in row.cells)
+    column = _tag_column(row)
     cell = " ".join(row[column].split())
     names = re.findall(_LISTED_NAME, cell) if column in _LIST_COLUMNS else [cell]
     return [name for name in (name.strip(' "') for name in names) if _key(name) not in ("", NO_TAG)]
@@ -84,15 +93,17 @@ def _tagged(rows: Sequence[Row], path: Path) -> TaggedClip:
             events.append((row.number("onset"), row.number("offset"), tag))
             if events[-1][0] > events[-1][1]:
                 raise row.error("its offset comes before its onset")
-    clip = TaggedClip(**vars(base), events=tuple(events), fold=rows[0]["fold"])
+    known = any(map(_states_tags, rows))
+    clip = TaggedClip(**vars(base), events=tuple(events), fold=rows[0]["fold"], tags_known=known)
     return clip.with_tags(tag for row in rows for tag in _tags_of(row))
 
 
-def _from_table(table: Path, audio: Sequence[Path]) -> list[TaggedClip]:
+def _from_table(table: Path, audio: Sequence[Path], with_unlabelled: bool) -> list[TaggedClip]:
     by_name = defaultdict[str, list[Row]](list)
     for row in read_table(table, ("file", _LIST_COLUMNS + _NAME_COLUMNS)):
         row.cells.setdefault("group", row["src_file"])  # ESC-50's name for it
-        by_name[row["file"]].append(row)
+        if with_unlabelled or _states_tags(row):
+            by_name[row["file"]].append(row)
     folders = [folder for folder in _audio_folders(table, audio) if folder.is_dir()]
     clips, missing = [], []
     for name, rows in by_name.items():
@@ -123,11 +134,18 @@ def _from_folder(folder: Path) -> list[TaggedClip]:
     return [TaggedClip(path, "", str(path)).with_tags(names) for path, names in tags.items()]
 
 
-def read_tagged(sources: Sequence[Path], audio: Sequence[Path] = ()) -> list[TaggedClip]:
-    """Tags that differ only in letter case or width are one, under their commonest spelling."""
+def read_tagged(
+    sources: Sequence[Path], audio: Sequence[Path] = (), with_unlabelled: bool = False
+) -> list[TaggedClip]:
+    """Tags that differ only in letter case or width are one, under their commonest spelling.
+
+    A gathered table's rows with an empty cell of tags are for a teacher, or else are left out.
+    """
     found: list[TaggedClip] = []
     for source in sources:
-        clips = _from_folder(source) if source.is_dir() else _from_table(source, audio)
+        clips = (
+            _from_folder(source) if source.is_dir() else _from_table(source, audio, with_unlabelled)
+        )
         if not clips:
             raise EdgeError(f"{source}: no audio; give a table, or a folder with a folder a tag")
         found += clips

@@ -4,29 +4,21 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from edge.modelfile.layers import FrontEnd, MeanPool
-
-
-@dataclass(frozen=True)
-class Block:
-    """A convolution yet to be trained. Kernels and strides are (band, time)."""
-
-    outputs: int
-    kernel: tuple[int, int] = (1, 1)
-    stride: tuple[int, int] = (1, 1)
-    activation: str = "relu"
-    dropout: float = 0.0  # of its output
+from edge.modelfile.layers import Convolution, FrontEnd, Layer, MeanPool
 
 
 @dataclass(frozen=True)
 class Architecture:
+    """Training starts from the float weights of any layer that has them."""
+
     front_end: FrontEnd
-    encoder: tuple[Block | MeanPool, ...]
-    head: tuple[Block, ...] = ()
+    encoder: tuple[Layer, ...]
+    head: tuple[Convolution, ...] = ()
+    dropouts: tuple[float, ...] = ()  # of the output of each of the encoder's first layers
 
     @property
     def context(self) -> int:
-        return 1 + sum(block.kernel[1] - 1 for block in self.head)
+        return 1 + sum(layer.kernel[1] - 1 for layer in self.head)
 
 
 PAPER = Architecture(
@@ -45,11 +37,12 @@ PAPER = Architecture(
         gains=(1.0,) * 46,
     ),
     encoder=(
-        Block(120, activation="sigmoid"),
-        Block(45, activation="sigmoid"),
-        Block(30, activation="sigmoid", dropout=0.1),
-        Block(3, activation="sigmoid"),
+        Convolution(120, activation="sigmoid"),
+        Convolution(45, activation="sigmoid"),
+        Convolution(30, activation="sigmoid"),
+        Convolution(3, activation="sigmoid"),
     ),
+    dropouts=(0, 0, 0.1),
 )
 
 DEFAULT = Architecture(
@@ -65,20 +58,20 @@ DEFAULT = Architecture(
     ),
     # Shapes are [band, time, channel], from [80, 48, 1].
     encoder=(
-        Block(16, (4, 8), (2, 2)),  # [39, 21, 16]
-        Block(32, (3, 3), (2, 1)),  # [19, 19, 32]
-        Block(48, (3, 3), (2, 2)),  # [9, 9, 48]
-        Block(96, (9, 1)),  # [1, 9, 96]
-        Block(96, (1, 3)),  # [1, 7, 96]
-        Block(128, (1, 3)),  # [1, 5, 128]
+        Convolution(16, (4, 8), (2, 2)),  # [39, 21, 16]
+        Convolution(32, (3, 3), (2, 1)),  # [19, 19, 32]
+        Convolution(48, (3, 3), (2, 2)),  # [9, 9, 48]
+        Convolution(96, (9, 1)),  # [1, 9, 96]
+        Convolution(96, (1, 3)),  # [1, 7, 96]
+        Convolution(128, (1, 3)),  # [1, 5, 128]
         MeanPool(),
-        Block(64),
+        Convolution(64),
     ),
     head=(
-        Block(64, (1, 2)),
-        Block(64, (1, 3)),
-        Block(64, (1, 5)),
-        Block(6, activation="sigmoid"),
+        Convolution(64, (1, 2)),
+        Convolution(64, (1, 3)),
+        Convolution(64, (1, 5)),
+        Convolution(6, activation="sigmoid"),
     ),
 )
 
@@ -88,14 +81,14 @@ def tagger(tag_count: int) -> Architecture:
     return Architecture(
         DEFAULT.front_end,
         encoder=(
-            Block(16, (4, 8), (2, 2)),  # [39, 21, 16]
-            Block(32, (3, 3), (2, 2)),  # [19, 10, 32]
-            Block(64, (3, 3), (2, 1)),  # [9, 8, 64]
-            Block(64, (3, 3), (2, 1)),  # [4, 6, 64]
-            Block(160, (4, 1)),  # [1, 6, 160]
-            Block(160, (1, 3)),  # [1, 4, 160]
+            Convolution(16, (4, 8), (2, 2)),  # [39, 21, 16]
+            Convolution(32, (3, 3), (2, 2)),  # [19, 10, 32]
+            Convolution(64, (3, 3), (2, 1)),  # [9, 8, 64]
+            Convolution(64, (3, 3), (2, 1)),  # [4, 6, 64]
+            Convolution(160, (4, 1)),  # [1, 6, 160]
+            Convolution(160, (1, 3)),  # [1, 4, 160]
             MeanPool(),
-            Block(112),
+            Convolution(112),
         ),
-        head=(Block(96, (1, 4)), Block(tag_count, activation="sigmoid")),
+        head=(Convolution(96, (1, 4)), Convolution(tag_count, activation="sigmoid")),
     )

@@ -4,19 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import assert_never
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from edge.errors import require
 from edge.model import Model
 from edge.modelfile.layers import Convolution, Description, Layer, MeanPool
 from edge.modelfile.reading import read_description
-from export.float_network import FloatConvolution, FloatLayer, FloatNetwork, float_network
+from export.float_network import FloatNetwork, float_tensors, with_floats
 from export.parity import Part, float_model
-from train.fitting.architectures import Architecture, Block
+from train.fitting.architectures import Architecture
 
 
 class Convolution2d(nn.Conv2d):
@@ -34,18 +35,23 @@ class Convolution2d(nn.Conv2d):
 
 
 class Unit(nn.Module):
-    """A convolution, its batch norm if any, and its activation."""
+    """A convolution, its batch norm if any, and its activation.
 
-    def __init__(self, block: Block, inputs: int, normalised: bool) -> None:
+    A layer that was trained before starts from its weights, which have their norm folded in.
+    """
+
+    def __init__(self, layer: Convolution, inputs: int, dropout: float = 0.0) -> None:
         super().__init__()
-        self.block = block
+        self.layer, self.dropout = layer, dropout
         self.convolution: nn.Conv2d = Convolution2d(
-            inputs, block.outputs, block.kernel, block.stride
+            inputs, layer.outputs, layer.kernel, layer.stride
         )
-        has_norm = normalised and block.activation == "relu"
-        self.norm = nn.BatchNorm2d(block.outputs, momentum=0.05) if has_norm else None
-        if has_norm:
-            self.convolution.bias = None
+        self.norm: nn.BatchNorm2d | None = None
+        if layer.inputs:
+            weights, bias = map(torch.tensor, float_tensors(layer))
+            self.convolution.load_state_dict({"weight": weights.permute(0, 3, 1, 2), "bias": bias})
+        elif layer.activation == "relu":
+            self.norm, self.convolution.bias = nn.BatchNorm2d(layer.outputs, momentum=0.05), None
 
     def sums(self, values: Tensor) -> Tensor:
         sums: Tensor = self.convolution(values)
@@ -53,30 +59,44 @@ class Unit(nn.Module):
 
     def forward(self, values: Tensor) -> Tensor:
         sums = self.sums(values)
-        active = sums.relu_() if self.block.activation == "relu" else sums.sigmoid()
-        return nn.functional.dropout(active, self.block.dropout, self.training)
+        active = sums.relu_() if self.layer.activation == "relu" else sums.sigmoid()
+        return nn.functional.dropout(active, self.dropout, self.training)
 
-    def folded(self) -> FloatConvolution:
+    def folded(self) -> Convolution:
         merged = self.convolution
         if self.norm is not None:
             merged = nn.utils.fuse_conv_bn_eval(merged, self.norm)
         assert merged.bias is not None
-        weights = merged.weight.detach().permute(0, 2, 3, 1).contiguous().numpy()
-        bias = merged.bias.detach().numpy()
-        return FloatConvolution(weights, bias, self.block.stride, self.block.activation)
+        weights = merged.weight.detach().permute(0, 2, 3, 1).numpy()
+        return with_floats(self.layer, weights, merged.bias.detach().numpy())
 
 
 def _stack(
-    blocks: Sequence[Block | MeanPool], inputs: int, normalised: bool
+    layers: Sequence[Layer], inputs: int, dropouts: Sequence[float] = ()
 ) -> tuple[nn.Sequential, int]:
+    """The modules, and the channels of their output."""
     stack = nn.Sequential()
-    for block in blocks:
-        if isinstance(block, Block):
-            stack.append(Unit(block, inputs, normalised))
-            inputs = block.outputs
-        else:
-            stack.append(nn.AdaptiveAvgPool2d(1))
+    for at, layer in enumerate(layers):
+        match layer:
+            case Convolution():
+                stack.append(Unit(layer, inputs, dropouts[at] if at < len(dropouts) else 0.0))
+                inputs = layer.outputs
+            case MeanPool():
+                stack.append(nn.AdaptiveAvgPool2d(1))
+            case _:
+                assert_never(layer)
     return stack, inputs
+
+
+def _trained(layer: Layer, module: nn.Module) -> Layer:
+    match layer:
+        case Convolution():
+            assert isinstance(module, Unit)
+            return module.folded()
+        case MeanPool():
+            return layer
+        case _:
+            assert_never(layer)
 
 
 def logits_of(stack: nn.Sequential, values: Tensor) -> Tensor:
@@ -94,12 +114,14 @@ def as_input(features: NDArray[np.float32]) -> Tensor:
 
 
 class Classifier(nn.Module):
-    def __init__(self, architecture: Architecture, normalised: bool = True) -> None:
+    def __init__(self, architecture: Architecture) -> None:
         super().__init__()
         self.architecture = architecture
         channels = architecture.front_end.shape[2]
-        self.encoder, self.embedding_size = _stack(architecture.encoder, channels, normalised)
-        self.head, _ = _stack(architecture.head, self.embedding_size, normalised)
+        self.encoder, self.embedding_size = _stack(
+            architecture.encoder, channels, architecture.dropouts
+        )
+        self.head, _ = _stack(architecture.head, self.embedding_size)
 
     def head_logits(self, embeddings: Tensor) -> Tensor:
         """[programme, second, embedding] → [programme, second, output], from a silent past."""
@@ -124,31 +146,24 @@ class Classifier(nn.Module):
         return self.head_logits(self.encoder(features).flatten(1)[None])[0]
 
     def folded(self) -> FloatNetwork:
-        def layers(stack: nn.Sequential) -> tuple[FloatLayer, ...]:
-            return tuple(unit.folded() if isinstance(unit, Unit) else MeanPool() for unit in stack)
-
         self.eval()
-        return FloatNetwork(layers(self.encoder), layers(self.head), self.architecture.context)
+        encoder = tuple(map(_trained, self.architecture.encoder, self.encoder))
+        head = tuple(map(_trained, self.architecture.head, self.head))
+        return FloatNetwork(encoder, head, self.architecture.context)
+
+
+def architecture_of(description: Description) -> Architecture:
+    """A trained model's layers, with their weights."""
+    network = description.network
+    head = tuple(layer for layer in network.head if isinstance(layer, Convolution))
+    slides = head == network.head and all(layer.stride[1] == 1 for layer in head)
+    require(slides, "training takes only a head of convolutions with a stride of 1")
+    return Architecture(description.settings.front_end, network.encoder, head)
 
 
 def from_description(description: Description) -> Classifier:
     """The float network of a trained model."""
-
-    def block(layer: Layer) -> Any:
-        if isinstance(layer, Convolution):
-            return Block(layer.outputs, layer.kernel, layer.stride, layer.activation)
-        return layer
-
-    network = description.network
-    encoder, head = (tuple(map(block, layers)) for layers in (network.encoder, network.head))
-    classifier = Classifier(Architecture(description.settings.front_end, encoder, head), False)
-    modules = (*classifier.encoder, *classifier.head)
-    floats = float_network(network)
-    for unit, layer in zip(modules, floats.encoder + floats.head, strict=True):
-        if isinstance(unit, Unit) and isinstance(layer, FloatConvolution):
-            weights = torch.tensor(layer.weights).permute(0, 3, 1, 2)
-            unit.convolution.load_state_dict({"weight": weights, "bias": torch.tensor(layer.bias)})
-    return classifier.eval()
+    return Classifier(architecture_of(description)).eval()
 
 
 def load_float(model: str | Path) -> Model:

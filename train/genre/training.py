@@ -45,9 +45,9 @@ class Data:
         return training, studio.tapes(self.validation, self.variants)
 
 
-def save(classifier: Classifier, calibration: Floats, path: Path) -> None:
+def save(classifier: Classifier, calibration: Floats, path: Path, notice: str = "") -> None:
     settings = Settings(classifier.architecture.front_end)
-    save_model(Description(settings, quantise(classifier.folded(), calibration)), path)
+    save_model(Description(settings, quantise(classifier.folded(), calibration), notice), path)
 
 
 def train_paper(data: Data, recipe: fit_paper.Recipe, out: Path) -> Confusion:
@@ -69,14 +69,14 @@ def train_default(
     """`start` is a model to fine-tune."""
     torch.manual_seed(recipe.seed)
     if start is None:
-        classifier = Classifier(DEFAULT)
+        classifier, notice = Classifier(DEFAULT), ""
     else:
         description = read_description(start)
         require(
             description.settings.task == "genre",
             f"{start}: it is a tagger; see `edge-train tagger`",
         )
-        classifier = from_description(description)
+        classifier, notice = from_description(description), description.notice
         require(bool(classifier.architecture.head), f"{start}: a paper model cannot be fine-tuned")
         recipe = replace(recipe, single_share=0.0)  # or the encoder would drift away from its head
     extractor = Extractor(classifier.architecture.front_end)
@@ -86,7 +86,8 @@ def train_default(
     checkpoint = checkpoints.path_for(training, classifier, recipe, data.cache)
     classifier = fit_default.fit(classifier, mixer, recipe, checkpoint)
     random = np.random.default_rng(recipe.seed)
-    save(classifier, mixer.draw(random, _CALIBRATION_SECONDS, fit_default.PROGRAMMES).features, out)
+    calibration = mixer.draw(random, _CALIBRATION_SECONDS, fit_default.PROGRAMMES).features
+    save(classifier, calibration, out, notice)
     checkpoint.unlink(missing_ok=True)
     programmes = fit_default.draw_validation(Mixer(validation, extractor), recipe)
     confusions, _ = fit_default.validate(classifier, programmes)

@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 from sklearn.mixture import GaussianMixture
 from sklearn.preprocessing import StandardScaler
 
+from edge.modelfile.layers import Convolution
 from edge.native.abi import CLASS_COUNT
+from export.float_network import float_tensors
 from train.evaluation.confusion import Confusion
-from train.fitting.architectures import Block
 from train.fitting.networks import Unit
 from train.genre import fit_paper
 from train.studies.genre_seconds import Seconds
@@ -99,15 +100,15 @@ def _initial_network(features: NDArray[np.float32], trial: Dnn) -> SigmoidNetwor
     torch.manual_seed(trial.seed)
     sizes = (features.shape[1], trial.first_layer, 45, 30, CLASS_COUNT)
     units = [
-        Unit(Block(outputs, activation="sigmoid"), inputs, False)
+        Unit(Convolution(outputs, activation="sigmoid"), inputs)
         for inputs, outputs in pairwise(sizes)
     ]
     if trial.rbm:
         fit_paper.pretrain_hidden(
             units, torch.from_numpy(features), fit_paper.Recipe(rbm_epochs=_RBM_EPOCHS)
         )
-    layers = (unit.folded() for unit in units)
-    return SigmoidNetwork([(layer.weights[:, 0, 0], layer.bias) for layer in layers])
+    layers = (float_tensors(unit.folded()) for unit in units)
+    return SigmoidNetwork([(weights[:, 0, 0], bias) for weights, bias in layers])
 
 
 def run_dnn(seconds: Seconds, programmes: Seconds | None, trial: Dnn) -> Result:

@@ -22,7 +22,7 @@ from train.data.features import Extractor
 from train.data.tagged_clips import Split, TaggedClip
 from train.fitting import architectures, checkpoints
 from train.fitting.loop import run_steps
-from train.fitting.networks import Classifier, as_input, from_description
+from train.fitting.networks import Classifier, architecture_of, as_input
 from train.fitting.optimisers import Muon, adam
 from train.tagging.mixer import Scene, TagMixer
 
@@ -77,16 +77,15 @@ class _Learner(nn.Module):
         return loss + 0.5 * _tag_loss(logits, scene, remembered[:, None])
 
 
-def _new_classifier(tag_count: int, start: str | None) -> Classifier:
+def _new_classifier(tag_count: int, start: str | None) -> tuple[Classifier, str]:
+    """With the notice of the model that it starts from."""
     architecture = architectures.tagger(tag_count)
     if start is None:
-        return Classifier(architecture)
+        return Classifier(architecture), ""
     description = read_description(start)
     require(description.settings.task == "tags", f"{start}: it is not a tagger")
-    trained = from_description(description)
-    classifier = Classifier(replace(trained.architecture, head=architecture.head))
-    classifier.encoder = trained.encoder
-    return classifier
+    trained = replace(architecture_of(description), head=architecture.head)
+    return Classifier(trained), description.notice
 
 
 def fit(classifier: Classifier, mixer: TagMixer, recipe: Recipe, checkpoint: Path) -> Classifier:
@@ -129,7 +128,7 @@ def tune_thresholds(classifier: Classifier, mixer: TagMixer, scenes: int) -> tup
 def train_tagger(split: Split, recipe: Recipe, cache: Path, jobs: int, out: Path) -> None:
     """With no validation clips, every threshold is 0.5."""
     torch.manual_seed(recipe.seed)
-    classifier = _new_classifier(len(split.tags), recipe.start)
+    classifier, notice = _new_classifier(len(split.tags), recipe.start)
     extractor = Extractor(classifier.architecture.front_end)
     studio = Studio(extractor.front_end, recipe.seed, cache, jobs)
 
@@ -147,5 +146,5 @@ def train_tagger(split: Split, recipe: Recipe, cache: Path, jobs: int, out: Path
         thresholds = tune_thresholds(classifier, TagMixer(held_out, split.tags, extractor), scenes)
     scene = mixer.draw(np.random.default_rng(recipe.seed), _CALIBRATION_SECONDS, _LONGEST_SECONDS)
     settings = Settings(extractor.front_end, split.tags, thresholds, "tags")
-    save_model(Description(settings, quantise(classifier.folded(), scene.features)), out)
+    save_model(Description(settings, quantise(classifier.folded(), scene.features), notice), out)
     checkpoint.unlink(missing_ok=True)
