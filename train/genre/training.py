@@ -15,7 +15,7 @@ from edge.modelfile.reading import read_description
 from export.package import save_model
 from export.quantise import quantise
 from train.augment.methods import Variant
-from train.data.clips import Clip
+from train.data.clips import Clip, fingerprint
 from train.data.feature_cache import Studio, Tape
 from train.data.features import Extractor
 from train.evaluation.confusion import Confusion
@@ -83,7 +83,8 @@ def train_default(
     studio = data.studio(extractor.front_end, recipe.seed)
     training, validation = data.tapes(studio)
     mixer = Mixer(training, extractor, studio.sung_tape(data.training))
-    checkpoint = checkpoints.path_for(training, classifier, recipe, data.cache)
+    run = recipe, classifier.architecture, data.variants, data.augment, fingerprint(data.training)
+    checkpoint = checkpoints.path_for(data.cache, __name__, classifier, run)
     classifier = fit_default.fit(classifier, mixer, recipe, checkpoint)
     random = np.random.default_rng(recipe.seed)
     calibration = mixer.draw(random, _CALIBRATION_SECONDS, fit_default.PROGRAMMES).features

@@ -17,6 +17,7 @@ from edge.modelfile.reading import read_description
 from export.package import save_model
 from export.quantise import quantise
 from train.augment.methods import Variant
+from train.data.clips import fingerprint
 from train.data.feature_cache import Studio
 from train.data.features import Extractor
 from train.data.tagged_clips import Split, TaggedClip
@@ -138,7 +139,8 @@ def train_tagger(split: Split, recipe: Recipe, cache: Path, jobs: int, out: Path
     tape = studio.tape(stretches(split.training), recipe.copies, recipe.augment)
     held_out = studio.tape(stretches(split.validation), 0) if split.validation else None
     mixer = TagMixer(tape, split.tags, extractor)
-    checkpoint = checkpoints.path_for([tape], classifier, (recipe, split.tags), cache)
+    run = recipe, classifier.architecture, split.tags, fingerprint(split.training)
+    checkpoint = checkpoints.path_for(cache, __name__, classifier, run)
     classifier = fit(classifier, mixer, recipe, checkpoint)
     thresholds = (0.5,) * len(split.tags)
     if held_out:
