@@ -56,8 +56,11 @@ class Parity:
         )
 
     def __str__(self) -> str:
+        return self.describe("seconds")
+
+    def describe(self, unit: str) -> str:
         return (
-            f"the same result on {self.agreement_percent:.1f} % of {self.seconds} seconds, "
+            f"the same result on {self.agreement_percent:.1f} % of {self.seconds} {unit}, "
             f"scores within {self.worst_score_error:.3f}"
         )
 

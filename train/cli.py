@@ -14,6 +14,8 @@ from edge.cli.command import add_model_options, new_parser, run
 from edge.errors import naming, require, unknown_name
 from edge.system.files import replacing
 from train import options as shared
+from train.augment import cli as augment
+from train.crnn import cli as crnn
 from train.genre import cli as genre
 from train.studies import cli as studies
 from train.tagging import cli as tagging
@@ -29,7 +31,7 @@ def _evaluate_tagger(model: Any, options: argparse.Namespace) -> Iterator[dict[s
         with naming(source):
             require(bool(test or options.with_training), "rows marked train need --with-training")
             score = score_tagger(model, clips if options.with_training else test)
-        tagging.show(source.name, score)
+        score.show(source.name)
         yield {"name": source.name, **asdict(score)}
 
 
@@ -38,7 +40,7 @@ def _evaluate_genre(model: Any, options: argparse.Namespace) -> Iterator[dict[st
 
     for source in options.data:
         for score in evaluate(model, source, options.with_training):
-            genre.show(score)
+            score.show()
             yield {"name": score.name, **score.as_dict()}
 
 
@@ -77,6 +79,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     genre.add_actions(actions)
     _add_evaluate(actions.add_parser("evaluate", help="score a model on labelled audio"))
     tagging.add_actions(actions)
+    crnn.add_actions(actions)
+    augment.add_actions(actions)
     studies.add_actions(actions)
     words = list(sys.argv[1:] if arguments is None else arguments)
     if words and words[0] not in (*actions.choices, "-h", "--help", "--version"):

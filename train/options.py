@@ -3,15 +3,20 @@
 from __future__ import annotations
 
 import argparse
-from collections.abc import Sequence
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from edge.cli.command import add_jobs_option, at_least
+from edge.cli.command import add_force_option, add_jobs_option, at_least, model_files
 from edge.compiler.cache import cache_folder
-from edge.errors import EdgeError
+from edge.errors import EdgeError, require
+from edge.system.messages import printable
+from edge.system.outputs import Outputs
 
 if TYPE_CHECKING:
+    from train.data.clips import Clip
     from train.data.tagged_clips import Split
 
 
@@ -48,10 +53,10 @@ def add_augment(parser: argparse.ArgumentParser, default: str = "none") -> None:
 
 
 def add_fitting(parser: argparse.ArgumentParser, out: str) -> None:
-    add = parser.add_argument
-    add("--out", type=Path, default=Path(out), help="the model to write (%(default)s)")
-    add("--force", action="store_true", help="replace it if it exists")
-    for add_more in (add_augment, add_seed, add_work):
+    parser.add_argument(
+        "--out", type=Path, default=Path(out), help="the model to write (%(default)s)"
+    )
+    for add_more in (add_force_option, add_augment, add_seed, add_work):
         add_more(parser)
 
 
@@ -72,10 +77,27 @@ def add_audio(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_encoding(parser: argparse.ArgumentParser) -> None:
+    def encoding(name: str) -> str:
+        try:
+            "a".encode(name)
+        except (LookupError, ValueError):
+            raise argparse.ArgumentTypeError(f"{name!r} is not an encoding of text") from None
+        return name
+
+    parser.add_argument(
+        "--encoding",
+        type=encoding,
+        metavar="NAME",
+        help="of tables that are not UTF-8 or UTF-16, such as cp1252, cp949 or gbk",
+    )
+
+
 def add_data(parser: argparse.ArgumentParser, what: str, name: str = "data") -> None:
     """`name` is `data` for a positional argument, or `--data`."""
     required: dict[str, Any] = {"required": True} if name.startswith("-") else {}
     parser.add_argument(name, nargs="+", type=Path, metavar="DATA", help=what, **required)
+    add_encoding(parser)
 
 
 def add_tagged_data(parser: argparse.ArgumentParser, name: str = "data") -> None:
@@ -94,18 +116,20 @@ def add_tagged_data(parser: argparse.ArgumentParser, name: str = "data") -> None
     add_use(parser)
 
 
-def tagged_split(options: argparse.Namespace, seed: int) -> Split:
+def tagged_split(options: argparse.Namespace, seed: int, outputs: Outputs) -> Split:
+    """It protects the recordings that it leaves out too."""
     from dataclasses import replace
 
     from train.console import console
     from train.data.tagged_clips import choose_tags, read_tagged, spelt_as, split_tagged
 
-    clips = read_tagged(options.data, options.audio)
+    clips = read_tagged(options.data, options.audio, encoding=options.encoding)
     tags = choose_tags(clips, options.tag)
-    test = spelt_as(read_tagged(options.test, options.audio), tags)
+    test = spelt_as(read_tagged(options.test, options.audio, encoding=options.encoding), tags)
     if shared := {clip.path for clip in test} & {c.path for c in clips if c.split != "test"}:
         raise EdgeError(f"{min(shared)}: it is both in the data and in --test")
     clips += [replace(clip, split="test") for clip in test]
+    outputs.protect([*options.test, *(clip.path for clip in clips)])
     split = split_tagged(
         list({clip.path: clip for clip in clips}.values()), tags, options.use, seed
     )
@@ -114,12 +138,32 @@ def tagged_split(options: argparse.Namespace, seed: int) -> Split:
     return split
 
 
-def check_out(paths: Sequence[Path], ending: str, force: bool) -> None:
+def outputs_of(options: argparse.Namespace) -> Outputs:
+    """With the tables among the data protected. The caller protects the recordings."""
+    outputs = Outputs(options.force)
+    outputs.protect(options.data)
+    return outputs
+
+
+def claim_models(options: argparse.Namespace, *paths: Path, ending: str = ".edge") -> Outputs:
+    """Before the work. A model that `--fine-tune` or `--teacher` names is an input."""
     for path in paths:
-        if path.suffix != ending or path.is_dir():
-            raise EdgeError(f"{path}: --out must name a file that ends in {ending}")
-        if path.exists() and not force:
-            raise EdgeError(f"{path}: it exists; give --force to replace it")
+        named = path.suffix == ending and not path.is_dir()
+        require(named, f"{path}: --out must name a file that ends in {ending}")
+    outputs = outputs_of(options)
+    outputs.protect(model_files(*(vars(options).get(name) for name in ("fine_tune", "teacher"))))
+    outputs.claim(*paths, new_folders=True)
+    return outputs
+
+
+@contextmanager
+def writing_model(outputs: Outputs, path: Path, clips: Iterable[Clip] = ()) -> Iterator[Path]:
+    """Yield the file to train into, which then becomes `path`."""
+    outputs.protect(clip.path for clip in clips)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with outputs.writing(path) as partial:
+        yield partial
+    print(f"Wrote {printable(path)}", file=sys.stderr)
 
 
 def given(options: argparse.Namespace, *names: str) -> dict[str, Any]:

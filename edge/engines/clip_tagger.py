@@ -26,9 +26,12 @@ class ClipTagger:
 
     def scores_of(self, samples: Floats) -> dict[str, float]:
         """For up to ten seconds of mono audio at 44.1 kHz."""
-        features = clip_features(samples, self._highest_hz)
-        (scores,) = self._session.run(None, {"features": features[None]})
-        return dict(zip(self.thresholds, scores[0].tolist(), strict=True))
+        scores = self.run_network(clip_features(samples, self._highest_hz))
+        return dict(zip(self.thresholds, scores.tolist(), strict=True))
+
+    def run_network(self, features: Floats) -> Floats:
+        scores: Floats = self._session.run(None, {"features": features[None]})[0][0]
+        return scores
 
 
 def open_clip_tagger(model: str) -> ClipTagger | None:

@@ -119,4 +119,11 @@ def test_the_command_writes_examples_and_replaces_nothing(sounds, tmp_path, capf
         names = [row["file"] for row in csv.DictReader(table, delimiter="\t")]
     lengths = {name.split("-")[1]: soundfile.info(tmp_path / name).duration for name in names}
     assert lengths == {"original.wav": 3, "TS(0.5).wav": 6, "BM1.wav": 3}
-    assert "is not an empty folder" in run(main, capfd, *words)[2][-1]
+    assert "examples.tsv: it exists; give --force" in run(main, capfd, *words)[2][-1]
+    (tmp_path / "examples.tsv").rename(tmp_path / "mine.tsv")
+    assert ".wav: it exists; give --force" in run(main, capfd, *words)[2][-1]
+    assert run(main, capfd, *words, "--force")[0] == 0
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    again = ("augment", tmp_path / "mine.tsv", "--count", 9, "--augment", "TS(0.5)", "--force")
+    assert "it is an input" in run(main, capfd, *again, "--out", tmp_path)[2][-1]
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before

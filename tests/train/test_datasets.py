@@ -39,6 +39,7 @@ SAVED = {
     "quoted": "".join('"' + line.replace("\t", '","') + '"\n' for line in TABLE.splitlines()),
     "BOM": TABLE.encode("utf-8-sig"),
     "UTF-16": TABLE.encode("utf-16"),
+    "UTF-16 with no mark": TABLE.encode("utf-16-le"),
     "CRLF": TABLE.replace("\n", "\r\n"),
     "CR": TABLE.replace("\n", "\r"),
     "letter case": TABLE.replace("file\tlabel", "File\tLABEL")
@@ -66,7 +67,13 @@ def test_a_table_gives_the_same_data_however_it_is_saved(read, form):
     ("content", "cause"),
     [
         ("", "no header row with the columns file, label"),
-        (b"\x00\x01\xff" * 99, "no header row"),
+        (b"\x00\x01\xff" * 99, "line 1: it is not UTF-16-BE text"),
+        (b"PK\x03\x04" + bytes(99), "it is a workbook; save it as CSV"),
+        (TABLE.encode("cp949"), "line 2: it is not UTF-8 text.*--encoding"),
+        (b"\xef\xbb\xbffile,label\r\r\n\xfc", "line 3: it is not UTF-8 text"),
+        (TABLE + "\n" * 5_000_000, "5,000,000 lines at most"),
+        (f"file,label,{','.join(map(str, range(999)))}" + "\na" * 60_000, "cells at most"),
+        (TABLE.replace("d.wav", "d" * 300), "line 4: the file 'clips/ddd"),
         (
             TABLE.replace("music", "musik"),
             "line 3: unknown label 'musik'; choose from: speech, music, effect",
@@ -82,6 +89,7 @@ def test_a_table_gives_the_same_data_however_it_is_saved(read, form):
         (TABLE.replace("group", "weight"), "line 2: weight must be a number"),
         (TABLE.replace("group", "use"), "choose from: open, unverified, noncommercial"),
     ],
+    ids=lambda value: ascii(value[-20:]),
 )
 def test_a_bad_table_names_the_cause(read, content, cause):
     with pytest.raises(EdgeError, match=cause):

@@ -13,6 +13,7 @@ from distributed import LocalCluster
 from helpers import SOUNDS, run, tone, write_media
 from scipy import stats
 
+from edge.system.outputs import Outputs
 from train.cli import main
 from train.studies import tagging
 from train.studies.figures import Spread, markdown_table, verdict
@@ -99,7 +100,7 @@ def test_names_stay_text_in_a_report():
 
 
 def test_a_study_resumes_and_never_reuses_a_run_on_other_data(tmp_path):
-    calls, lab = [], Lab(tmp_path, tmp_path, 1)
+    calls, lab = [], Lab(tmp_path, Outputs(), tmp_path, 1)
 
     def square(number):
         calls.append(number)
@@ -113,6 +114,9 @@ def test_a_study_resumes_and_never_reuses_a_run_on_other_data(tmp_path):
     assert lab.perform(runs, "data") == {n: {"square": n**2} for n in (1, 2, 3)}
     lab.perform({1: runs[1]}, "other data")
     assert calls == [1, 2, 3, 3, 1]
+    for path in (tmp_path / "runs").iterdir():
+        path.write_bytes(path.read_bytes()[:5])
+    assert lab.perform({2: runs[2]}, "data") == {2: {"square": 4}}
 
 
 @pytest.fixture
@@ -163,7 +167,7 @@ def test_the_tagging_study_gives_the_same_on_a_dask_cluster(study, sounds, tmp_p
         n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
     ) as cluster:
         assert study("tagging", *words, "--scheduler", cluster.scheduler_address, out="far") == here
-        lab = Lab(tmp_path, tmp_path, 1, cluster.scheduler_address)
+        lab = Lab(tmp_path, Outputs(), tmp_path, 1, cluster.scheduler_address)
         where = lab.perform({0: Run(lambda _: {"process": os.getpid()}, (), 0)}, "")
         assert where[0]["process"] != os.getpid()
 
@@ -200,4 +204,4 @@ def test_a_study_leaves_other_files_alone(corpus, tmp_path, capfd):
     (tmp_path / "report.md").write_text("mine")
     status, _, errors = run(main, capfd, "study", "genre", "--data", corpus, "--out", tmp_path)
     assert (status, (tmp_path / "report.md").read_text()) == (1, "mine")
-    assert "something other than a study" in errors[0]
+    assert "give --force" in errors[0]

@@ -45,6 +45,19 @@ def test_weak_tables_in_any_dress(tmp_path, text, encoding):
     assert tags_by_name(lay_out(tmp_path, "weak.csv", text, encoding=encoding)) == EXPECTED
 
 
+@pytest.mark.parametrize(
+    ("encoding", "tag"),
+    [("cp1252", "Türklingel"), ("cp1252", "Niño"), ("cp1251", "Собака"), ("gbk", "门铃")],
+)
+def test_an_old_encoding_is_never_guessed_and_can_be_named(tmp_path, encoding, tag):
+    text = f"file,tags\nb.wav,Dog\na.wav,{tag}\n"
+    table = lay_out(tmp_path, "a.csv", text, encoding=encoding)
+    with pytest.raises(EdgeError, match=r"a\.csv, line 3: it is not UTF-8 text.*--encoding"):
+        read_tagged([table])
+    marked = lay_out(tmp_path, "b.csv", text, encoding="utf-8-sig")
+    assert read_tagged([table, marked], encoding=encoding)[1].tags == (tag,)
+
+
 def test_short_accented_names_in_utf_8_are_not_taken_for_another_encoding(tmp_path):
     rows = "".join(f"{name},Luë Dîbî-Voçnövö,train,1.5\n" for name in EXPECTED)
     table = lay_out(tmp_path, "tags.csv", "file,tags,split,weight\n" + rows)

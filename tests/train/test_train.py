@@ -113,6 +113,7 @@ def test_fine_tuning_starts_from_what_the_model_knows(fit, tmp_path, clip):
     assert read_description(tmp_path / "tuned.edge").notice == "By Zoë"
     assert accuracy(tmp_path / "tuned.edge", clip) > 0.9
     assert "give --force" in fit("tuned.edge", "--fine-tune", "default")[2][-1]
+    assert "it is an input" in fit("a.edge", "--fine-tune", start, "--force")[2][-1]
     assert "cannot be fine-tuned" in fit("other.edge", "--fine-tune", "paper")[2][-1]
 
 

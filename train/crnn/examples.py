@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 import statistics
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
+from edge.arrays import Array
 from edge.engines import clip_features as front_end
-from edge.errors import EdgeError
+from edge.errors import require
 from edge.media.decode import open_audio, reading
 from edge.media.mono import resample
-from edge.system.files import replacing
 from train.augment.methods import Variant, mixed_tags
+from train.data.cache import Cache
 from train.data.clips import Clip, sound_fingerprint
 from train.data.features import first_piece, read_pieces
 from train.data.tagged_clips import TaggedClip
@@ -51,26 +52,20 @@ class ExampleMaker:
         """Resampling dulls the top tenth, and by how much depends on the source."""
         return self.rate * (0.5 if self.rate == front_end.RATE else 0.45)
 
-    def _features(
-        self, clip: Clip, variant: Variant | None, partner: Clip | None
-    ) -> NDArray[np.float16]:
-        name = f"{sound_fingerprint(clip, partner)}-{self.rate}-{variant}.npy"
-        path = self.cache / "crnn" / name
-        if not path.exists():
-            other = first_piece(partner, self.rate, front_end.SECONDS) if partner else None
-            pieces = []
-            for index, samples in enumerate(read_pieces(clip, self.rate, front_end.SECONDS)):
-                if index == 0 or 2 * len(samples) >= self.rate:
-                    varied = variant.apply(samples, self.rate, other) if variant else samples
-                    full_rate = resample(varied, self.rate, front_end.RATE)
-                    pieces.append(front_end.clip_features(full_rate, self.highest_hz))
-            if not pieces:
-                raise EdgeError(f"{clip.path}: it holds no audio")
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with replacing(path) as partial:
-                np.save(partial, np.array(pieces, np.float16))
-        features: NDArray[np.float16] = np.load(path)
-        return features
+    def _pieces(self, clip: Clip, variant: Variant | None, partner: Clip | None) -> Iterator[Array]:
+        other = first_piece(partner, self.rate, front_end.SECONDS) if partner else None
+        for index, samples in enumerate(read_pieces(clip, self.rate, front_end.SECONDS)):
+            if index == 0 or 2 * len(samples) >= self.rate:
+                varied = variant.apply(samples, self.rate, other) if variant else samples
+                full_rate = resample(varied, self.rate, front_end.RATE)
+                yield front_end.clip_features(full_rate, self.highest_hz).astype(np.float16)
+
+    def _features(self, clip: Clip, variant: Variant | None, partner: Clip | None) -> Array:
+        key = sound_fingerprint(clip, partner), self.rate, str(variant)
+        cache = Cache.of(self.cache, __name__)
+        pieces = cache.get(key, lambda: list(self._pieces(clip, variant, partner)))
+        require(bool(pieces), f"{clip.path}: it holds no audio")
+        return np.array(pieces)
 
     def examples(
         self, clips: Sequence[TaggedClip], variants: Sequence[Variant] = (), seed: int = 0

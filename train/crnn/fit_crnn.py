@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -90,8 +89,8 @@ def fit(
     parts = {"network": network, "best": best, "optimiser": optimiser}
     # Named without the epochs, so that a longer run goes on from a shorter one.
     settings = {name: value for name, value in vars(recipe).items() if name != "epochs"}
-    key = f"{settings} {split.tags} {fingerprint(split.training + split.validation)}"
-    checkpoint = cache / "crnn" / f"checkpoint-{hashlib.sha256(key.encode()).hexdigest()[:20]}.pt"
+    data = fingerprint(split.training + split.validation)
+    checkpoint = checkpoints.path_for(cache, __name__, network, settings, split.tags, data)
     losses: list[float] = checkpoints.restore(checkpoint, parts) or []
     if len(losses) > recipe.epochs:  # but a shorter one cannot go back from a longer one
         checkpoint.unlink()

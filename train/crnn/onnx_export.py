@@ -15,14 +15,18 @@ import torch
 from onnxruntime import quantization
 
 from edge.arrays import Floats
-from edge.engines.clip_features import BANDS, FRAMES
-from edge.engines.onnx import onnx_session
+from edge.engines.clip_features import BANDS, FRAMES, SECONDS
+from edge.engines.clip_tagger import open_clip_tagger
 from edge.errors import require
 from edge.modelfile.archive import CLIP_TASK, FORMAT_VERSION, METADATA_KEY
-from edge.system.files import replacing
+from edge.results import Tags, over_thresholds
+from edge.system.outputs import Outputs
+from export.parity import Parity
 from train.crnn.fit_crnn import Fitted
+from train.data.tagged_clips import Split
 
 _CLIPS = 64  # to calibrate on, and to check on
+_THRESHOLD = 0.5  # the paper's
 _MAX_MEAN_ERRORS = {"float": 1e-4, "int8": 0.02}
 
 
@@ -54,7 +58,7 @@ def _write_float(fitted: Fitted, path: Path) -> None:
         "format_version": FORMAT_VERSION,
         "task": CLIP_TASK,
         "labels": tags,
-        "thresholds": [0.5] * len(tags),
+        "thresholds": [_THRESHOLD] * len(tags),
         "highest_hz": fitted.maker.highest_hz,
     }
     onnx.helper.set_model_props(model, {METADATA_KEY: json.dumps(settings)})
@@ -78,11 +82,19 @@ def _write_int8(source: Path, path: Path, calibration: Floats) -> None:
         logging.disable(logging.NOTSET)
 
 
-def export(fitted: Fitted, training: Floats, validation: Floats, out: Path) -> list[str]:
+def _as_tags(fitted: Fitted, scores: Floats) -> list[Tags]:
+    thresholds = dict.fromkeys(fitted.maker.tags, _THRESHOLD)
+    rows = (dict(zip(thresholds, row, strict=True)) for row in scores.tolist())
+    return [Tags(0, SECONDS, over_thresholds(row, thresholds), row) for row in rows]
+
+
+def export(fitted: Fitted, split: Split, out: Path, outputs: Outputs) -> list[str]:
     """Write both files, or neither, and return a line on each one's parity."""
     calibration, clips = (
         features[:: len(features) // _CLIPS + 1].astype(np.float32)
-        for features in (training, validation)
+        for features in (
+            fitted.maker.examples(part).features for part in (split.training, split.validation)
+        )
     )
     with torch.inference_mode():
         expected = np.concatenate([fitted.network(torch.tensor(c[None])) for c in clips])
@@ -92,17 +104,15 @@ def export(fitted: Fitted, training: Floats, validation: Floats, out: Path) -> l
         _write_float(fitted, staged["float"])
         _write_int8(staged["float"], staged["int8"], calibration)
         for kind, path in paths_for(out).items():
-            session = onnx_session(staged[kind].read_bytes())
-            found = np.concatenate([session.run(None, {"features": c[None]})[0] for c in clips])
-            errors, same = np.abs(found - expected), np.mean((found > 0.5) == (expected > 0.5))
-            parity = (
-                f"against torch, the same tags on {100 * same:.1f} % of {len(clips)} clips, "
-                f"scores within {errors.max():.2g}"
-            )
-            holds = errors.mean() <= _MAX_MEAN_ERRORS[kind]
-            require(holds, f"{path} missed parity, so nothing was written: {parity}")
-            lines.append(f"{path}: {staged[kind].stat().st_size / 1000:.0f} kB; {parity}")
+            tagger = open_clip_tagger(str(staged[kind]))
+            assert tagger is not None
+            found = np.array([tagger.run_network(features) for features in clips])
+            parity = Parity.between(_as_tags(fitted, found), _as_tags(fitted, expected))
+            against = f"against torch, {parity.describe('clips')}"
+            holds = parity.mean_score_error <= _MAX_MEAN_ERRORS[kind]
+            require(holds, f"{path} missed parity, so nothing was written: {against}")
+            lines.append(f"{path}: {staged[kind].stat().st_size / 1000:.0f} kB; {against}")
         for kind, path in paths_for(out).items():
-            with replacing(path) as partial:
+            with outputs.writing(path) as partial:
                 shutil.copyfile(staged[kind], partial)
     return lines

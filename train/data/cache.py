@@ -29,7 +29,7 @@ def _imports(source: Path) -> list[Path]:
             names += [f"{node.module}", *(f"{node.module}.{alias.name}" for alias in node.names)]
         elif isinstance(node, ast.Import):
             names += [alias.name for alias in node.names]
-    return [path for path in map(_source_of, names) if path.is_file()]
+    return list(map(_source_of, names))
 
 
 def _source_of(module: str) -> Path:
@@ -46,7 +46,7 @@ def code_key(module: str) -> str:
     """A digest of this module, of all that it imports from the project, and of the kernels."""
     sources, waiting = set((_ROOT / _KERNELS).rglob("*.py")), [_source_of(module)]
     while waiting:
-        if (source := waiting.pop()) not in sources:
+        if (source := waiting.pop()) not in sources and source.is_file():
             sources.add(source)
             waiting += _imports(source)
     return digest([*_library_versions(), *(source.read_bytes() for source in sorted(sources))])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import os
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -13,6 +14,7 @@ from typing import TypeVar
 from edge.errors import EdgeError, unknown_name
 from edge.media.finding import media_files
 from edge.native.abi import CLASSES
+from train.data.cache import digest
 from train.data.tables import Row, read_table
 
 # "noise" is MUSAN's name for effects.
@@ -44,7 +46,7 @@ def find_file(folder: Path, name: str) -> Path | None:
     """A table made on another system may spell the same file another way."""
     spellings = (name, *(unicodedata.normalize(form, name) for form in ("NFC", "NFD")))
     paths = (folder / text.replace("\\", slash) for slash in "\\/" for text in spellings)
-    return next((path.resolve() for path in paths if path.is_file()), None)
+    return next((path.resolve() for path in paths if os.path.isfile(path)), None)
 
 
 def clip_of(row: Row, path: Path, label: str) -> Clip:
@@ -71,9 +73,9 @@ def label_folders(folder: Path) -> list[Path]:
     return [path for path in children if path.is_dir() and not path.name.startswith((".", "__"))]
 
 
-def _from_table(table: Path, with_unlabelled: bool) -> list[Clip]:
+def _from_table(table: Path, with_unlabelled: bool, encoding: str | None) -> list[Clip]:
     clips, missing = [], []
-    for row in read_table(table, ("file", "label")):
+    for row in read_table(table, ("file", "label"), encoding):
         label = row.choice(
             "label", CLASS_NAMES, "" if with_unlabelled or is_gathered(row) else None
         )
@@ -102,11 +104,17 @@ def _from_folder(folder: Path) -> list[Clip]:
     return clips
 
 
-def read_clips(sources: Sequence[Path], with_unlabelled: bool = False) -> list[Clip]:
+def read_clips(
+    sources: Sequence[Path], with_unlabelled: bool = False, encoding: str | None = None
+) -> list[Clip]:
     """Rows with an empty label are for a teacher. Without one, a gathered table's are left out."""
     clips: dict[Path, Clip] = {}
     for source in sources:
-        found = _from_folder(source) if source.is_dir() else _from_table(source, with_unlabelled)
+        found = (
+            _from_folder(source)
+            if source.is_dir()
+            else _from_table(source, with_unlabelled, encoding)
+        )
         if not found:
             raise EdgeError(
                 f"{source}: no audio; give a table or folders named {', '.join(CLASSES)}"
@@ -158,7 +166,7 @@ def deal_out(
 def fingerprint(clips: Iterable[Clip]) -> str:
     """Changes with any file or value, so that work on other data is never resumed."""
     facts = [(clip, (status := clip.path.stat()).st_size, status.st_mtime_ns) for clip in clips]
-    return hashlib.sha256(ascii(facts).encode()).hexdigest()[:20]
+    return digest(facts)
 
 
 def sound_fingerprint(*clips: Clip | None) -> str:

@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
+import codecs
 import csv
 import io
+import json
 import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain, repeat
 from pathlib import Path
 
-import charset_normalizer
-
-from edge.errors import EdgeError, unknown_name
+from edge.errors import EdgeError, require, unknown_name
 
 MAX_TABLE_BYTES = 256 << 20
+MAX_LINES, MAX_CELLS = 5_000_000, 50_000_000
 _HEADER_SEARCH_LINES = 20
+_BYTE_ORDER_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+_WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # .xlsx or .ods, and .xls
 _SYNONYMS = {"filename": "file", "path": "file", "class": "label"}
 
 
@@ -63,18 +65,37 @@ def _column_name(cell: str) -> str:
     return _SYNONYMS.get(name, name)
 
 
-def read_table(path: Path, required: Sequence[str | tuple[str, ...]]) -> list[Row]:
+def _read_text(path: Path, encoding: str | None) -> str:
+    with path.open("rb") as file:
+        data = file.read(MAX_TABLE_BYTES + 1)
+    small = len(data) <= MAX_TABLE_BYTES
+    require(small, f"{path}: a table may take {MAX_TABLE_BYTES >> 20} MiB at most")
+    require(not data.startswith(_WORKBOOK_STARTS), f"{path}: it is a workbook; save it as CSV")
+    if encoding is None or data.startswith(_BYTE_ORDER_MARKS):
+        encoding = json.detect_encoding(data)  # only ever a form of Unicode
+    try:
+        return data.decode(encoding).lstrip("\ufeff")
+    except UnicodeDecodeError as error:
+        before = error.object[: error.start].decode(encoding, "replace")
+        line = io.StringIO(before, newline=None).read().count("\n") + 1
+        raise EdgeError(
+            f"{path}, line {line}: it is not {encoding.upper().removesuffix('-SIG')} text; save "
+            "the table as UTF-8, or name its encoding with --encoding, such as cp1252"
+        ) from error
+
+
+def read_table(
+    path: Path, required: Sequence[str | tuple[str, ...]], encoding: str | None = None
+) -> list[Row]:
     """The rows below the first line that names all `required` columns, blank ones left out.
 
-    Of a tuple of columns, any one will do.
+    Of a tuple of columns, any one will do. A byte order mark overrules `encoding`.
     """
     choices = [(names,) if isinstance(names, str) else names for names in required]
-    if path.stat().st_size > MAX_TABLE_BYTES:
-        raise EdgeError(f"{path}: a table may take {MAX_TABLE_BYTES >> 20} MiB at most")
-    # Its own ranking can drop valid UTF-8, which is never a coincidence, for an old code page.
-    readings = charset_normalizer.from_path(path, threshold=10)
-    text = str(min(readings, key=lambda reading: reading.encoding != "utf_8", default=""))
-    lines = io.StringIO(text.lstrip("\ufeff"), newline=None).readlines()
+    text = _read_text(path, encoding)
+    few = max(text.count("\n"), text.count("\r")) <= MAX_LINES
+    require(few, f"{path}: a table may have {MAX_LINES:,} lines at most")
+    lines = io.StringIO(text, newline=None).readlines()
     for index, line in enumerate(lines[:_HEADER_SEARCH_LINES]):
         for delimiter in "\t,;":
             cells = next(csv.reader([line[:10_000]], delimiter=delimiter, skipinitialspace=True))
@@ -88,15 +109,17 @@ def read_table(path: Path, required: Sequence[str | tuple[str, ...]]) -> list[Ro
 def _read_rows(
     path: Path, header: list[str], lines: list[str], first: int, delimiter: str
 ) -> list[Row]:
+    few = len(lines) * len(set(header)) <= MAX_CELLS
+    require(few, f"{path}: a table may have {MAX_CELLS:,} cells at most")
     for name in filter(None, header):
         if header.count(name) > 1:
             raise EdgeError(f"{path}: the column {name!r} appears twice")
     reader = csv.reader(lines[first:], delimiter=delimiter, skipinitialspace=True)
-    rows, line = [], first + 1
+    rows, line, blanks = [], first + 1, dict.fromkeys(header, "")
     try:
         for cells in reader:
             stripped = [cell.strip() for cell in cells]
-            named = dict(zip(header, chain(stripped, repeat("")), strict=False))
+            named = blanks | dict(zip(header, stripped, strict=False))
             row = Row(f"{path}, line {line}", named, delimiter)
             if any(stripped[len(header) :]):
                 raise row.error(

@@ -41,13 +41,15 @@ class TaggedClip(Clip):
 
     def stretches(self) -> list[TaggedClip]:
         """The parts between its events' edges, each with the tags that sound all through it."""
-        edges = sorted({0.0, *(time for event in self.events for time in event[:2])})
-        return [
-            replace(self, span=(start, end), events=()).with_tags(
-                tag for onset, offset, tag in self.events if onset <= start and end <= offset
-            )
-            for start, end in pairwise(edges)
-        ] or [self]
+        changes = defaultdict[float, Counter[str]](Counter, {0.0: Counter()})
+        for onset, offset, tag in self.events:
+            changes[onset][tag] += 1
+            changes[offset][tag] -= 1
+        parts, sounding = [], Counter[str]()
+        for start, end in pairwise(sorted(changes)):
+            sounding += changes[start]
+            parts.append(replace(self, span=(start, end), events=()).with_tags(sounding))
+        return parts or [self]
 
 
 def _key(tag: str) -> str:
@@ -98,9 +100,11 @@ def _tagged(rows: Sequence[Row], path: Path) -> TaggedClip:
     return clip.with_tags(tag for row in rows for tag in _tags_of(row))
 
 
-def _from_table(table: Path, audio: Sequence[Path], with_unlabelled: bool) -> list[TaggedClip]:
+def _from_table(
+    table: Path, audio: Sequence[Path], with_unlabelled: bool, encoding: str | None
+) -> list[TaggedClip]:
     by_name = defaultdict[str, list[Row]](list)
-    for row in read_table(table, ("file", _LIST_COLUMNS + _NAME_COLUMNS)):
+    for row in read_table(table, ("file", _LIST_COLUMNS + _NAME_COLUMNS), encoding):
         row.cells.setdefault("group", row["src_file"])  # ESC-50's name for it
         if with_unlabelled or _states_tags(row):
             by_name[row["file"]].append(row)
@@ -135,7 +139,10 @@ def _from_folder(folder: Path) -> list[TaggedClip]:
 
 
 def read_tagged(
-    sources: Sequence[Path], audio: Sequence[Path] = (), with_unlabelled: bool = False
+    sources: Sequence[Path],
+    audio: Sequence[Path] = (),
+    with_unlabelled: bool = False,
+    encoding: str | None = None,
 ) -> list[TaggedClip]:
     """Tags that differ only in letter case or width are one, under their commonest spelling.
 
@@ -144,7 +151,9 @@ def read_tagged(
     found: list[TaggedClip] = []
     for source in sources:
         clips = (
-            _from_folder(source) if source.is_dir() else _from_table(source, audio, with_unlabelled)
+            _from_folder(source)
+            if source.is_dir()
+            else _from_table(source, audio, with_unlabelled, encoding)
         )
         if not clips:
             raise EdgeError(f"{source}: no audio; give a table, or a folder with a folder a tag")

@@ -13,21 +13,25 @@ import soundfile
 
 from edge.arrays import Floats
 from edge.cli.formats import is_formula
-from edge.errors import EdgeError
+from edge.system.outputs import Outputs
 from edge.system.stopping import raise_if_stopped
 
 
 @contextmanager
-def new_folder(path: Path) -> Iterator[Path]:
-    """Yield a folder that becomes `path` once it is whole. It replaces nothing."""
-    if path.exists() and not (path.is_dir() and not any(path.iterdir())):
-        raise EdgeError(f"{path}: it exists and is not an empty folder; choose another")
+def new_folder(path: Path, outputs: Outputs, table: str) -> Iterator[Path]:
+    """Yield a folder whose files move to `path` once all are written, and may all go there."""
+    outputs.claim(path / table, new_folders=True)
     path.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".partial-", dir=path) as partial:
         yield Path(partial)
         raise_if_stopped()
-        for made in list(Path(partial).iterdir()):
-            shutil.move(made, path)
+        files = (made for made in Path(partial).rglob("*") if made.is_file())
+        moves = {path / made.relative_to(partial): made for made in files}
+        outputs.claim(*moves.keys() - {path / table}, new_folders=True)
+        for place, made in moves.items():
+            place.parent.mkdir(parents=True, exist_ok=True)
+            with outputs.writing(place) as moved:
+                shutil.move(made, moved)
 
 
 def write_audio(path: Path, samples: Floats, rate: int) -> None:

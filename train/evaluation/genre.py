@@ -8,6 +8,7 @@ from itertools import groupby
 from pathlib import Path
 
 import numpy as np
+from rich.console import Console
 
 from edge.errors import EdgeError
 from edge.media.finding import is_media
@@ -15,6 +16,7 @@ from edge.media.running import classify_file
 from edge.model import Model
 from edge.native.abi import CLASSES, LABELS
 from edge.results import Decision
+from edge.system.messages import printable
 from train.console import progress
 from train.data.clips import CLASS_NAMES, read_clips
 from train.data.tables import read_table
@@ -45,10 +47,17 @@ class Score:
         accuracy, counts = self.confusion.balanced_accuracy, self.confusion.counts.tolist()
         return {"balanced_accuracy": accuracy, **self.figures, "confusion": counts}
 
+    def show(self) -> None:
+        print(f"{printable(self.name)}: balanced accuracy {self.confusion.balanced_accuracy:.2f} %")
+        for name, value in self.figures.items():
+            if value is not None:
+                print(f"  {name.replace('_', ' ').replace('f1', 'F1')}: {value:.2f}")
+        Console().print(self.confusion.table())
 
-def read_seconds(table: Path) -> list[Second]:
+
+def read_seconds(table: Path, encoding: str | None = None) -> list[Second]:
     seconds: dict[int, Second] = {}
-    for row in read_table(table, ("second", "label")):
+    for row in read_table(table, ("second", "label"), encoding):
         index, label = row.number("second"), row.choice("label", CLASS_NAMES)
         if index != int(index) or index in seconds:
             raise row.error(f"second must be a whole number that appears once, not {row['second']}")

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 from sklearn import metrics
@@ -54,6 +55,10 @@ class TagScore:
         return cls(
             macro, micro, each, {tag: int(truth[:, at].sum()) for tag, at in present.items()}
         )
+
+    def show(self, name: str) -> None:
+        print(f"{printable(name)}: macro F1 {self.macro['f1']:.2f} %")
+        Console().print(self.table())
 
     def table(self) -> Table:
         table = Table("tag", box=None)

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from edge.engines.clip_tagger import ClipTagger
 from edge.errors import EdgeError
-from edge.media.running import classify_file
+from edge.media.running import classify_file, load_for_files
 from edge.model import Model
 from train.console import progress
-from train.data.tagged_clips import TaggedClip, spelt_as
+from train.data.tagged_clips import Split, TaggedClip, spelt_as
 from train.evaluation.tag_scores import TagScore, truth_of
 
 
@@ -35,3 +36,10 @@ def score_tagger(model: Model | ClipTagger, clips: Sequence[TaggedClip]) -> TagS
         raise EdgeError(f"no clip to score has any of the model's tags: {', '.join(tags)}")
     scores = np.array([scores_in(model, clip).max(axis=0) for clip in progress(clips, "Clips")])
     return TagScore.of(tags, truth, scores, list(model.thresholds.values()))
+
+
+def show_held_out(model: Path, split: Split) -> None:
+    loaded = load_for_files(str(model), None)
+    for name, clips in (("validation", split.validation), ("test", split.test)):
+        if clips:
+            score_tagger(loaded, clips).show(name)

@@ -3,27 +3,13 @@
 from __future__ import annotations
 
 import argparse
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from edge.cli.command import at_least
 from edge.errors import EdgeError
-from edge.system.messages import printable
 from train import options as shared
 
-if TYPE_CHECKING:
-    from train.evaluation.genre import Score
-
 _FINE_TUNING: dict[str, Any] = {"steps": 2_000, "learning_rate": 2e-4}
-
-
-def show(score: Score) -> None:
-    from rich.console import Console
-
-    print(f"{printable(score.name)}: balanced accuracy {score.confusion.balanced_accuracy:.2f} %")
-    for name, value in score.figures.items():
-        if value is not None:
-            print(f"  {name.replace('_', ' ').replace('f1', 'F1')}: {value:.2f}")
-    Console().print(score.confusion.table())
 
 
 def _fit(options: argparse.Namespace) -> None:
@@ -39,28 +25,27 @@ def _fit(options: argparse.Namespace) -> None:
     for name in ("steps", "fine_tune") if is_paper else ("epochs",):
         if getattr(options, name) is not None:
             raise EdgeError(f"--{name.replace('_', '-')} is not for the {options.recipe} recipe")
-    shared.check_out([options.out], ".edge", options.force)
+    outputs = shared.claim_models(options, options.out)
     augment = parse_combination(options.augment)
     if options.learning_rate is not None and not 0 < options.learning_rate <= 10:
         raise EdgeError("--learning-rate must be above 0 and at most 10")
-    clips = read_clips(options.data)
+    clips = read_clips(options.data, encoding=options.encoding)
     sides = split_clips(clips, options.use, options.seed)
     left_out = len(clips) - sum(map(len, sides))
     console.print(
         f"{len(sides[0])} recordings to train on, {len(sides[1])} to validate on; "
         f"{left_out} left out by licence, weight or split"
     )
-    options.out.parent.mkdir(parents=True, exist_ok=True)
     torch.set_num_threads(options.jobs)
     data = training.Data(*sides, options.variants, augment, options.cache, options.jobs)
     given = shared.given(options, "seed", "steps", "epochs", "learning_rate")
-    if is_paper:
-        confusion = training.train_paper(data, fit_paper.Recipe(**given), options.out)
-    else:
-        recipe = fit_default.Recipe(**(_FINE_TUNING if options.fine_tune else {}) | given)
-        confusion = training.train_default(data, recipe, options.fine_tune, options.out)
-    console.print(f"Wrote {options.out}")
-    show(Score("validation", confusion))
+    with shared.writing_model(outputs, options.out, clips) as out:
+        if is_paper:
+            confusion = training.train_paper(data, fit_paper.Recipe(**given), out)
+        else:
+            recipe = fit_default.Recipe(**(_FINE_TUNING if options.fine_tune else {}) | given)
+            confusion = training.train_default(data, recipe, options.fine_tune, out)
+    Score("validation", confusion).show()
 
 
 def add_actions(actions: Any) -> None:

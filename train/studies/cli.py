@@ -6,23 +6,21 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from edge.cli.command import at_least
-from edge.errors import EdgeError
+from edge.cli.command import add_force_option, at_least
 from train import options as shared
-from train.tagging.cli import CRNN_SETTINGS, add_crnn_settings
+from train.crnn.cli import CRNN_SETTINGS, add_crnn_settings
 
 if TYPE_CHECKING:
     from train.studies.runs import Lab
 
 
 def _lab(options: argparse.Namespace) -> Lab:
+    from train.studies.figures import REPORT, RESULTS
     from train.studies.runs import Lab
 
-    out: Path = options.out
-    is_a_study = (out / "runs").is_dir()
-    if out.exists() and not (out.is_dir() and (is_a_study or not any(out.iterdir()))):
-        raise EdgeError(f"{out}: it holds something other than a study; choose another folder")
-    return Lab(out, options.cache, options.jobs, options.scheduler)
+    outputs = shared.outputs_of(options)
+    outputs.claim(*(options.out / name for name in (REPORT, RESULTS)), new_folders=True)
+    return Lab(options.out, outputs, options.cache, options.jobs, options.scheduler)
 
 
 def _genre(options: argparse.Namespace) -> None:
@@ -30,7 +28,8 @@ def _genre(options: argparse.Namespace) -> None:
 
     scale = genre.QUICK if options.quick else genre.FULL
     seeds = options.seeds or scale.seeds
-    print(genre.study(_lab(options), options.data, options.programmes, scale, seeds), end="")
+    data = options.data, options.programmes, options.encoding
+    print(genre.study(_lab(options), *data, scale, seeds), end="")
 
 
 def _tagging(options: argparse.Namespace) -> None:
@@ -38,7 +37,7 @@ def _tagging(options: argparse.Namespace) -> None:
     from train.studies import tagging
 
     lab, recipe = _lab(options), Recipe(**shared.given(options, *CRNN_SETTINGS))
-    split = shared.tagged_split(options, 0)
+    split = shared.tagged_split(options, 0, lab.outputs)
     print(tagging.study(lab, split, recipe, options.seeds, options.reduced), end="")
 
 
@@ -47,7 +46,8 @@ def _folds(options: argparse.Namespace) -> None:
     from train.studies import folds
     from train.tagging.fit_tagger import Recipe
 
-    lab, clips = _lab(options), read_tagged(options.data, options.audio)
+    lab, clips = _lab(options), read_tagged(options.data, options.audio, encoding=options.encoding)
+    lab.outputs.protect(clip.path for clip in clips)
     print(folds.study(lab, clips, Recipe(steps=options.steps, seed=options.seed)), end="")
 
 
@@ -56,6 +56,7 @@ def _add_study(studies: Any, name: str, summary: str, action: object) -> argpars
     add = parser.add_argument
     add("--out", type=Path, required=True, metavar="DIR", help="for plots, report and results")
     add("--scheduler", metavar="ADDRESS", help="spread the runs over this Dask cluster")
+    add_force_option(parser)
     shared.add_work(parser)
     parser.set_defaults(action=action)
     return parser

@@ -7,16 +7,16 @@ import re
 import statistics
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
-from pathlib import Path
 from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy import stats
 
-from edge.system.files import replacing
+from train.studies.runs import Lab
 
 OURS, PAPERS = "#0072b2", "#e69f00"
+REPORT, RESULTS = "report.md", "results.json"
 
 
 @dataclass(frozen=True)
@@ -71,15 +71,17 @@ def new_figure(width: float, height: float) -> Figure:
 
 
 def write_study(
-    out: Path, results: Mapping[str, Any], sections: Sequence[str], figures: Mapping[str, Figure]
+    lab: Lab, results: Mapping[str, Any], sections: Sequence[str], figures: Mapping[str, Figure]
 ) -> str:
     """Return the report's text."""
-    for name, figure in figures.items():
-        with replacing(out / f"{name}.png") as partial:
+    plots = {lab.out / f"{name}.png": figure for name, figure in figures.items()}
+    lab.outputs.claim(*plots)
+    for path, figure in plots.items():
+        with lab.outputs.writing(path) as partial:
             figure.savefig(partial, dpi=100)
     report = "\n\n".join([*sections, *(f"![{name}]({name}.png)" for name in figures)]) + "\n"
     data = json.dumps(results, indent=1, default=asdict) + "\n"
-    for name, text in (("report.md", report), ("results.json", data)):
-        with replacing(out / name) as partial:
-            partial.write_text(text, encoding="utf-8")
+    for name, text in ((REPORT, report), (RESULTS, data)):
+        with lab.outputs.text(lab.out / name) as file:
+            file.write(text)
     return report

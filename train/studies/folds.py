@@ -50,4 +50,4 @@ def study(lab: Lab, clips: Sequence[TaggedClip], recipe: Recipe) -> str:
         markdown_table(("Fold", "Clips", "Accuracy, %"), [*rows, ("all", len(clips), accuracy)]),
     ]
     summary = {"accuracy": accuracy.mean, "folds": results, "recipe": recipe}
-    return write_study(lab.out, summary, sections, {})
+    return write_study(lab, summary, sections, {})

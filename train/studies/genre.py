@@ -47,13 +47,16 @@ SWEEPS: dict[str, dict[str, dict[str, Any]]] = {  # each setting's changes to th
 }
 
 
-def _read_programmes(folder: Path, limit: int | None) -> tuple[Seconds, Confusion]:
+def _read_programmes(
+    lab: Lab, folder: Path, encoding: str | None, limit: int | None
+) -> tuple[Seconds, Confusion]:
     """Their scored seconds, and what the default model makes of them."""
     pairs = find_programmes(folder)
     require(bool(pairs), f"{folder}: it holds no recording with a table of the same name")
     model, parts, counts = load(), [], []
     for audio, path in pairs:
-        table = read_seconds(path)
+        lab.outputs.protect([audio, path])
+        table = read_seconds(path, encoding)
         first = next(at for at, second in enumerate(table) if second.scored)
         table = table[first:][:limit]
         decisions = classify_file(model, audio, table[-1].index + 1)
@@ -72,14 +75,25 @@ def _splits(samples: Sequence[Seconds]) -> tuple[str, ...]:
     return (BY_SECOND,)
 
 
-def study(lab: Lab, data: Sequence[Path], programmes: Path | None, scale: Scale, seeds: int) -> str:
+def study(
+    lab: Lab,
+    data: Sequence[Path],
+    programmes: Path | None,
+    encoding: str | None,
+    scale: Scale,
+    seeds: int,
+) -> str:
     """Each seed draws its own seconds, its own split and its own start."""
-    clips = [clip for clip in read_clips(data) if clip.weight > 0]
+    listed = read_clips(data, encoding=encoding)
+    lab.outputs.protect(clip.path for clip in listed)
+    clips = [clip for clip in listed if clip.weight > 0]
     beside = (data[0] if data[0].is_dir() else data[0].parent) / PROGRAMMES_FOLDER
     if programmes is None and beside.is_dir() and find_programmes(beside):
         programmes = beside
     unseen, default = (
-        _read_programmes(programmes, scale.programme_seconds) if programmes else (None, None)
+        _read_programmes(lab, programmes, encoding, scale.programme_seconds)
+        if programmes
+        else (None, None)
     )
     samples = [draw_seconds(clips, scale.seconds, seed) for seed in range(seeds)]
     splits = _splits(samples)
@@ -103,4 +117,4 @@ def study(lab: Lab, data: Sequence[Path], programmes: Path | None, scale: Scale,
         by_name.setdefault((kind, name), []).append(result)
     class_seconds = len(samples[0].labels) // CLASS_COUNT
     sweeps = {sweep: list(settings) for sweep, settings in SWEEPS.items()}
-    return report(lab.out, Findings(by_name, sweeps, scale.epochs, class_seconds, default))
+    return report(lab, Findings(by_name, sweeps, scale.epochs, class_seconds, default))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -22,6 +21,7 @@ from train.studies.figures import (
     write_study,
 )
 from train.studies.genre_runs import BY_RECORDING, BY_SECOND, PROGRAMMES
+from train.studies.runs import Lab
 
 Shares = NDArray[np.float64]  # [seed, true class, label given], in percent
 _PAPER_SHARES = {
@@ -132,7 +132,7 @@ def _claims(findings: Findings) -> list[tuple[str, str, Spread, str]]:
     return sorted(claims, key=lambda claim: order.index(claim[0]))
 
 
-def report(out: Path, findings: Findings) -> str:
+def report(lab: Lab, findings: Findings) -> str:
     matrices = {
         model: {"the paper": paper}
         | {test: findings.headline(model, test) for test in findings.tests}
@@ -209,4 +209,4 @@ def report(out: Path, findings: Findings) -> str:
         "sweeps": sweeps,
     }
     figures = {"confusion": _plot_confusions(matrices), "sweeps": _plot_sweeps(sweeps[BY_SECOND])}
-    return write_study(out, results, sections, figures)
+    return write_study(lab, results, sections, figures)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -14,7 +13,9 @@ import joblib
 
 from edge.errors import EdgeError
 from edge.system.files import replacing
+from edge.system.outputs import Outputs
 from train.console import console
+from train.data.cache import code_key, digest
 
 Result = dict[str, Any]  # what JSON can hold
 _CONNECT_SECONDS = 15
@@ -22,7 +23,7 @@ _CONNECT_SECONDS = 15
 
 @dataclass(frozen=True)
 class Run:
-    """`function(*inputs, settings)`. Equal settings on equal data are run once, ever."""
+    """`function(*inputs, settings)`. The same code, settings and data are run once, ever."""
 
     function: Callable[..., Result]
     inputs: tuple[Any, ...]
@@ -40,9 +41,19 @@ def _perform(run: Run, key: str) -> tuple[str, Result]:
         torch.set_num_threads(threads)
 
 
+def _stored(path: Path) -> Result | None:
+    """None if it is missing or cut off."""
+    try:
+        result: Result = json.loads(path.read_bytes())
+    except (FileNotFoundError, ValueError):
+        return None
+    return result
+
+
 @dataclass(frozen=True)
 class Lab:
     out: Path
+    outputs: Outputs
     cache: Path
     jobs: int
     scheduler: str | None = None
@@ -71,14 +82,14 @@ class Lab:
     def perform(self, runs: Mapping[Any, Run], data: str) -> dict[Any, Result]:
         """Each run's result, under its name. `data` is a fingerprint of the runs' inputs."""
         keys = {
-            name: hashlib.sha256(
-                ascii((run.function.__name__, run.settings, data)).encode()
-            ).hexdigest()[:20]
+            name: digest(
+                (code_key(run.function.__module__), run.function.__name__, run.settings, data)
+            )
             for name, run in runs.items()
         }
         (folder := self.out / "runs").mkdir(parents=True, exist_ok=True)
         wanted = {keys[name]: run for name, run in runs.items()}
-        missing = {key: run for key, run in wanted.items() if not (folder / f"{key}.json").exists()}
+        missing = {key: run for key, run in wanted.items() if not _stored(folder / f"{key}.json")}
         console.print(f"{len(wanted)} runs, of which {len(wanted) - len(missing)} are done")
         with self._workers(len(missing)) as jobs:
             parallel = joblib.Parallel(jobs, return_as="generator_unordered", batch_size=1)

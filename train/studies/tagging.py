@@ -152,4 +152,4 @@ def study(lab: Lab, split: Split, recipe: Recipe, seeds: int, reduced: bool) -> 
         figures["grid"] = _plot(f1, GRIDS)
         figures["combinations"] = _plot(f1, {"Table 3": list(TABLE_3)})
     summary = {"recipe": recipe, "macro_f1": f1, "claims": claims, "runs": by_name}
-    return write_study(lab.out, summary, sections, figures)
+    return write_study(lab, summary, sections, figures)

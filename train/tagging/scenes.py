@@ -17,7 +17,7 @@ from train.console import console
 from train.data.clips import USES
 from train.data.features import RATE, first_piece
 from train.data.tagged_clips import Split, TaggedClip, tags_cell
-from train.data.writing import new_folder, write_audio, write_table
+from train.data.writing import write_audio, write_table
 
 SECONDS = 10
 TABLE = "scenes.tsv"
@@ -58,23 +58,22 @@ def mix_scene(
     return scene.astype(np.float32), sources
 
 
-def write_scenes(split: Split, counts: Sequence[int], seed: int, out: Path) -> None:
+def write_scenes(split: Split, counts: Sequence[int], seed: int, folder: Path) -> None:
     """Each side's scenes come from that side's own recordings. Labels take turns to lead."""
     sides = {"train": split.training, "validation": split.validation, "test": split.test}
     rows = []
-    with new_folder(out) as folder:
-        for number, (side, clips) in enumerate(sides.items()):
-            by_label = defaultdict[str, list[TaggedClip]](list)
-            for clip in clips:
-                by_label[clip.label].append(clip)
-            groups = [by_label[label] for label in sorted(by_label)]
-            for index in track(range(counts[number] if clips else 0), side, console=console):
-                random = np.random.default_rng([seed, number, index])
-                scene, sources = mix_scene(groups, index % len(groups), random)
-                name = f"{side}/{index:05}.flac"
-                write_audio(folder / name, scene, RATE)
-                tags = sorted({tag for clip in sources for tag in clip.tags})
-                use = max((clip.use for clip in sources), key=USES.index)
-                origins = " + ".join("/".join(clip.path.parts[-2:]) for clip in sources)
-                rows.append((name, tags_cell(tags), side, use, origins))
-        write_table(folder / TABLE, ("file", "tags", "split", "use", "sources"), rows)
+    for number, (side, clips) in enumerate(sides.items()):
+        by_label = defaultdict[str, list[TaggedClip]](list)
+        for clip in clips:
+            by_label[clip.label].append(clip)
+        groups = [by_label[label] for label in sorted(by_label)]
+        for index in track(range(counts[number] if clips else 0), side, console=console):
+            random = np.random.default_rng([seed, number, index])
+            scene, sources = mix_scene(groups, index % len(groups), random)
+            name = f"{side}/{index:05}.flac"
+            write_audio(folder / name, scene, RATE)
+            tags = sorted({tag for clip in sources for tag in clip.tags})
+            use = max((clip.use for clip in sources), key=USES.index)
+            origins = " + ".join("/".join(clip.path.parts[-2:]) for clip in sources)
+            rows.append((name, tags_cell(tags), side, use, origins))
+    write_table(folder / TABLE, ("file", "tags", "split", "use", "sources"), rows)
