@@ -4,24 +4,17 @@ from __future__ import annotations
 
 import argparse
 from collections.abc import Sequence
+from dataclasses import fields
 from pathlib import Path
 
-from edge.cli.command import new_parser, run
+from edge.cli.command import add_force_option, new_parser, run
 from edge.compiler.targets import FIRMWARE_TARGETS
 
 
 def _export(options: argparse.Namespace) -> None:
-    from export.pipeline import export
+    from export.pipeline import Request, export
 
-    export(
-        options.model,
-        options.out,
-        options.int8,
-        options.target,
-        options.calibrate,
-        options.presets,
-        options.tagger,
-    )
+    export(Request(**{field.name: getattr(options, field.name) for field in fields(Request)}))
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -54,5 +47,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
         metavar="AUDIO",
         help="take the int8 ranges from these files or folders, not from the model",
     )
+    add_force_option(parser)
     parser.set_defaults(action=_export)
     return run(parser, arguments, extra="export")

@@ -5,32 +5,29 @@ from __future__ import annotations
 import shutil
 import tempfile
 from collections.abc import Sequence
-from dataclasses import replace
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from edge import load
-from edge.errors import EdgeError, require
+from edge.errors import require
 from edge.media.finding import media_files
 from edge.modelfile.layers import Description
 from edge.modelfile.reading import locate, read_description
 from edge.presets import DEFAULT_PRESETS, read_presets
-from edge.system.files import replacing
 from edge.system.messages import printable
+from edge.system.outputs import Outputs
 from export import package
-from export.firmware import bundle
+from export.firmware import bundle, sources
 from export.parity import Parity, float_reference
 from export.probe import RATE, features_of, probe_samples
 from export.quantise import quantise
 
 _CALIBRATION_SECONDS = (10, 1_000)  # least and most
+_ENGINES = ("onnx", "tflite")
 
 
-def _recalibrated(description: Description, sources: Sequence[Path]) -> Description:
-    paths = [
-        path
-        for source in sources
-        for path in (media_files(source) if source.is_dir() else [source])
-    ]
+def _recalibrated(description: Description, paths: Sequence[Path]) -> Description:
     least, most = _CALIBRATION_SECONDS
     features = features_of(description.settings.front_end, paths, most)
     require(
@@ -39,14 +36,38 @@ def _recalibrated(description: Description, sources: Sequence[Path]) -> Descript
     return replace(description, network=quantise(description.network, features))
 
 
-def _write_graphs(description: Description, model: str, int8: bool, folder: Path) -> list[str]:
+@dataclass(frozen=True)
+class Request:
+    model: str
+    out: Path
+    int8: bool = False
+    target: str | None = None
+    calibrate: Sequence[Path] = ()
+    presets: Path | None = None
+    tagger: str = "auto"
+    force: bool = False
+
+    def __post_init__(self) -> None:
+        needs_int8 = self.target or self.calibrate
+        require(self.int8 or not needs_int8, "--target and --calibrate are for int8; add --int8")
+        require(bool(self.target or not self.presets), "--presets is for a bundle; add --target")
+        require(
+            bool(self.target) or self.tagger == "auto", "--tagger is for a bundle; add --target"
+        )
+        require(str(self.out) != "-", "an export is several files, so --out takes a folder")
+        require(self.out.is_dir() or not self.out.exists(), f"{self.out}: it is not a folder")
+
+    def graph_name(self, model: str, engine: str) -> str:
+        return f"{locate(model).stem}-{'int8' if self.int8 else 'float'}.{engine}"
+
+
+def _write_graphs(request: Request, model: str, folder: Path) -> list[str]:
     """Write both files, reload each in its own runtime, and return a line on its parity."""
-    samples = probe_samples()
-    reference = load(model) if int8 else float_reference(description)
+    description, samples = read_description(model), probe_samples()
+    reference = load(model) if request.int8 else float_reference(description)
     expected, lines = reference.stream(RATE).push(samples), []
-    for engine, graph in package.graphs(description, int8).items():
-        path = folder / f"{locate(model).stem}-{'int8' if int8 else 'float'}.{engine}"
-        require(not path.exists(), f"the model and the tagger are both named {locate(model).stem}")
+    for engine, graph in package.graphs(description, request.int8).items():
+        path = folder / request.graph_name(model, engine)
         path.write_bytes(graph)
         parity = Parity.between(load(path).stream(RATE).push(samples), expected)
         against = f"against the {reference.engine} engine, {parity}"
@@ -55,61 +76,68 @@ def _write_graphs(description: Description, model: str, int8: bool, folder: Path
     return lines
 
 
-def _deliver(staged: Path, out: Path, is_bundle: bool) -> None:
-    moves = {out / path.relative_to(staged): path for path in staged.rglob("*") if path.is_file()}
-    if is_bundle:  # its names are common ones, which may be somebody's own files
-        earlier = bundle.earlier_files(out)
-        for path in moves:
-            if path.exists() and path not in earlier:
-                raise EdgeError(
-                    f"{path}: it exists, and no export left it so; choose another folder"
-                )
-        for path in earlier:
-            path.unlink()
-    for destination, source in moves.items():
-        destination.parent.mkdir(parents=True, exist_ok=True)
-        with replacing(destination) as partial:
-            shutil.copy(source, partial)
+def _models_of(request: Request) -> list[str]:
+    """The genre model and then the tagger, as far as the export has them."""
+    if not request.target:
+        return [request.model]
+    model, tagger = request.model, request.tagger
+    if read_description(model).settings.task == "tags":  # it goes in beside the default model
+        require(tagger == "auto", f"{model} is a tagger already; leave out --tagger")
+        model, tagger = "default", model
+    models = [model, *filter(None, [sources.choose_tagger(model, tagger)])]
+    stems = {locate(name).stem for name in models}
+    require(len(stems) == len(models), f"the model and the tagger are both named {stems.pop()}")
+    return models
 
 
-def export(
-    model: str,
-    out: Path,
-    int8: bool,
-    target: str | None = None,
-    calibration: Sequence[Path] = (),
-    presets: Path | None = None,
-    tagger: str = "auto",
-) -> None:
-    require(
-        int8 or not (target or calibration), "--target and --calibrate are for int8; add --int8"
-    )
-    require(bool(target or not presets), "--presets is for a bundle; add --target")
-    require(bool(target) or tagger == "auto", "--tagger is for a bundle; add --target")
-    require(out.is_dir() or not out.exists(), f"{out}: it is not a folder")
-    description = read_description(model)
+def _write_bundle(models: list[str], target: str, presets: Path, folder: Path) -> str:
+    model, tagger = models[0], models[1] if models[1:] else None
+    bundle.build(model, tagger, target, folder, presets)
+    bundle.add_runtime(model, tagger, folder, presets)
+    bundle.add_manifest(model, tagger, target, folder)
+    return f"libedge.so: {(folder / 'libedge.so').stat().st_size / 1000:.0f} kB for {target}"
+
+
+def _deliver(request: Request, staged: Path, outputs: Outputs, claimed: list[Path]) -> None:
+    files = (path for path in staged.rglob("*") if path.is_file())
+    moves = {request.out / path.relative_to(staged): path for path in files}
+    earlier = bundle.earlier_files(request.out) if request.target else []
+    outputs.claim(*sorted({*moves, *earlier} - {*claimed}), new_folders=True)
+    with ExitStack() as written:  # all are copied before any takes its place
+        for destination, source in moves.items():
+            destination.parent.mkdir(parents=True, exist_ok=True)
+            copy = shutil.copyfile if destination.exists() else shutil.copy  # with its mode
+            copy(source, written.enter_context(outputs.writing(destination)))
+    for path in set(earlier) - moves.keys():
+        path.unlink()
+
+
+def export(request: Request) -> None:
+    description, models = read_description(request.model), _models_of(request)
+    presets = request.presets or DEFAULT_PRESETS
     read_presets(presets)
+    audio = [
+        path
+        for source in request.calibrate
+        for path in (media_files(source) if source.is_dir() else [source])
+    ]
+    outputs = Outputs(request.force)
+    outputs.protect([*map(locate, models), presets, *audio, *bundle.OWN_FILES])
+    names = [request.graph_name(model, engine) for model in models for engine in _ENGINES]
+    claimed = [request.out / name for name in (*names, *bundle.MAIN_FILES * bool(request.target))]
+    for path in () if request.target else claimed:
+        advice = "choose another folder, or export the whole bundle with --target"
+        require(not bundle.is_part(path), f"{path}: it must match its bundle's library; {advice}")
+    outputs.claim(*claimed, new_folders=True)
+
     with tempfile.TemporaryDirectory() as scratch:
-        staged = Path(scratch) / "out"
-        staged.mkdir()
-        if calibration:
-            description = _recalibrated(description, calibration)
-            model = str(Path(scratch) / f"{locate(model).stem}.edge")
-            package.save_model(description, Path(model))
-        lines = _write_graphs(description, model, int8, staged)
-        if target:
-            is_tagger = description.settings.task == "tags"
-            if is_tagger:  # it goes in beside the default model
-                require(tagger == "auto", f"{model} is a tagger already; leave out --tagger")
-                model, tagger = "default", model
-            built_in = bundle.choose_tagger(model, tagger)
-            if companion := model if is_tagger else built_in:
-                lines += _write_graphs(read_description(companion), companion, int8, staged)
-            bundle.build(model, built_in, target, staged, presets or DEFAULT_PRESETS)
-            bundle.add_runtime(staged, presets or DEFAULT_PRESETS)
-            bundle.add_manifest(model, built_in, target, staged)
-            lines.append(
-                f"libedge.so: {(staged / 'libedge.so').stat().st_size / 1000:.0f} kB for {target}"
-            )
-        _deliver(staged, out, is_bundle=bool(target))
-    print(*map(printable, [f"Wrote {out}", *lines]), sep="\n  ")
+        (staged := Path(scratch) / "out").mkdir()
+        if request.calibrate:
+            recalibrated = Path(scratch) / f"{locate(request.model).stem}.edge"
+            package.save_model(_recalibrated(description, audio), recalibrated)
+            models[models.index(request.model)] = str(recalibrated)
+        lines = [line for model in models for line in _write_graphs(request, model, staged)]
+        if request.target:
+            lines.append(_write_bundle(models, request.target, presets, staged))
+        _deliver(request, staged, outputs, claimed)
+    print(*map(printable, [f"Wrote {request.out}", *lines]), sep="\n  ")

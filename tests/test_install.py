@@ -48,7 +48,7 @@ def test_the_wheel_classifies_from_another_folder_with_no_extra(installed):
     done = plain(installed, "classify", DEMO_CLIP, "--format", "jsonl")
     assert done.stderr == f"{installed / 'edge' / '__init__.py'}\n"
     assert labels(rows(done.stdout))[:24:8] == ["speech", "music", "effect"]
-    for name in ("CMakeLists.txt", "edge.h", "edge.pc.in", "toolchains/armv7.cmake"):
+    for name in ("CMakeLists.txt", "edge.h", "edge.pc.in", "toolchains/armv7.cmake", "LICENSE"):
         assert (installed / "export" / "firmware" / name).is_file()
 
 
@@ -83,6 +83,6 @@ def test_the_kernels_are_compiled_once_and_again_if_the_cache_is_damaged(tmp_pat
     monkeypatch.setattr(host_build, "cache_folder", lambda: tmp_path)
     monkeypatch.setattr(host_build, "_compile", lambda target: builds.append(target) or b"code")
     assert [host_build.object_code("host") for _ in range(2)] == [b"code"] * 2
-    (cached,) = tmp_path.iterdir()
+    (cached,) = tmp_path.glob("*.bin")
     cached.write_bytes(cached.read_bytes()[:-1])
     assert (host_build.object_code("host"), builds) == (b"code", ["host"] * 2)

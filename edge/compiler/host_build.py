@@ -57,16 +57,30 @@ def _compile(target: str) -> bytes:
     return done.stdout
 
 
-def object_code(target: str) -> bytes:
-    path = _cache_path(target)
+def _stored(path: Path) -> bytes | None:
     with contextlib.suppress(OSError):
         stored = path.read_bytes()
         if hashlib.sha256(code := stored[_DIGEST_BYTES:]).digest() == stored[:_DIGEST_BYTES]:
             return code
-    code = _compile(target)
-    with contextlib.suppress(OSError):  # with a read-only home, each process compiles its own
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with replacing(path) as partial:
+    return None
+
+
+def object_code(target: str) -> bytes:
+    path = _cache_path(target)
+    if code := _stored(path):
+        return code
+    with contextlib.ExitStack() as held:
+        # Processes that start together wait for the first one's result. With a read-only home,
+        # each compiles its own.
+        with contextlib.suppress(OSError, ImportError):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            import fcntl
+
+            fcntl.flock(held.enter_context(path.with_suffix(".lock").open("w")), fcntl.LOCK_EX)
+        if code := _stored(path):
+            return code
+        code = _compile(target)
+        with contextlib.suppress(OSError), replacing(path) as partial:
             partial.write_bytes(hashlib.sha256(code).digest() + code)
     return code
 

@@ -15,9 +15,16 @@ class Target:
     cpu: str
     features: str
     llvm_options: tuple[str, ...] = ()
+    protections: tuple[str, ...] = ()  # LLVM's module flags
+    function_attributes: str = ""
 
     def has(self, feature: str) -> bool:
         return f"+{feature}" in self.features.split(",")
+
+    @property
+    def gnu_triple(self) -> str:
+        """How the names of GCC and binutils start."""
+        return self.triple.replace("-unknown", "").replace("armv7", "arm")
 
     @property
     def lanes(self) -> int:
@@ -25,14 +32,32 @@ class Target:
         return 16 if self.has("avx512f") else 8 if self.has("avx2") else 4
 
 
-FIRMWARE_TARGETS = {
-    "x86_64": Target("x86_64-unknown-linux-gnu", "x86-64-v2", ""),
-    "aarch64": Target("aarch64-unknown-linux-gnu", "cortex-a53", "+neon,-crypto,-aes,-sha2"),
+def _armv7(abi: str) -> Target:
     # A 32-bit cortex-a53 build uses ARMv8 instructions, which kill it on an A7. With only 16
     # vector registers, the default scheduler spills in the hottest loop.
-    "armv7": Target(
-        "armv7-unknown-linux-gnueabihf", "cortex-a7", "+neon,+vfp4", ("--pre-RA-sched=list-burr",)
+    return Target(
+        f"armv7-unknown-linux-{abi}", "cortex-a7", "+neon,+vfp4", ("--pre-RA-sched=list-burr",)
+    )
+
+
+FIRMWARE_TARGETS = {
+    "x86_64": Target(
+        "x86_64-unknown-linux-gnu",
+        "x86-64-v2",
+        "",
+        protections=("cf-protection-branch", "cf-protection-return"),
     ),
+    # Android keeps x18 for itself. On an early A53, a 64-bit multiply-add straight after a load or
+    # store can be wrong. Cores before ARMv8.5 take the protecting instructions for no-ops.
+    "aarch64": Target(
+        "aarch64-unknown-linux-gnu",
+        "cortex-a53",
+        "+neon,-crypto,-aes,-sha2,+reserve-x18,+fix-cortex-a53-835769",
+        protections=("branch-target-enforcement", "sign-return-address"),
+        function_attributes='"branch-target-enforcement" "sign-return-address"="non-leaf"',
+    ),
+    "armv7": _armv7("gnueabihf"),
+    "armv7-softfp": _armv7("gnueabi"),  # the same code, with floats passed in core registers
 }
 
 

@@ -1,67 +1,85 @@
+# In a bundle, this builds the sources in generated/ and needs no Python. In the package, it first
+# has Python generate them.
 cmake_minimum_required(VERSION 3.21)
-get_filename_component(package_root ${CMAKE_CURRENT_SOURCE_DIR}/../.. ABSOLUTE)
-file(STRINGS ${package_root}/edge/__init__.py version REGEX "^__version__")
+file(STRINGS edge.h version REGEX "^#define EDGE_VERSION \"")
 string(REGEX MATCH "[0-9.]+" version "${version}")
 project(edge VERSION ${version} LANGUAGES C)
-include(CheckSymbolExists)
+set(abi_version 0)  # rises when a release breaks programs that are already linked
+include(CheckCSourceCompiles)
 include(GNUInstallDirs)
+include(find_target.cmake)
 enable_testing()
 
-set(EDGE_MODEL default CACHE STRING "The model to build in: a shipped name, or an .edge file")
-set(EDGE_TAGGER auto CACHE STRING "The tagger to build in: auto, none, or an .edge file")
-set(EDGE_PRESETS ${package_root}/edge/presets.toml CACHE FILEPATH "The equaliser presets to build in")
-find_program(EDGE_PYTHON NAMES python3 python HINTS ${package_root}/.venv/bin
-  NO_CMAKE_FIND_ROOT_PATH REQUIRED DOC "This machine's Python, with edge-audio installed")
-
-# The compiler knows the target best, whichever toolchain file chose it.
-foreach(macro __x86_64__ __aarch64__ __ARM_PCS_VFP)
-  check_symbol_exists(${macro} "" has${macro})
-endforeach()
-if(has__x86_64__)
-  set(target x86_64)
-elseif(has__aarch64__)
-  set(target aarch64)
-elseif(has__ARM_PCS_VFP)
-  set(target armv7)
+if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/generated)
+  set(made ${CMAKE_CURRENT_SOURCE_DIR})
+  if(NOT EXISTS ${made}/generated/kernels-${target}.o)
+    message(FATAL_ERROR "This compiler needs a bundle from edge-export --target ${target}")
+  endif()
+  find_program(EDGE_PYTHON NAMES python3 NO_CMAKE_FIND_ROOT_PATH DOC "For ctest alone")
 else()
-  message(FATAL_ERROR "The compiler must target x86-64, AArch64, or ARMv7 with -mfloat-abi=hard")
+  set(made ${CMAKE_CURRENT_BINARY_DIR})
+  include(generate.cmake)
+endif()
+set(kernels ${made}/generated/kernels-${target}.o)
+set_source_files_properties(${kernels} PROPERTIES EXTERNAL_OBJECT TRUE)
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+add_compile_options(-O2)
+add_link_options(LINKER:-z,noexecstack LINKER:-z,relro LINKER:-z,now)
+# One object without the kernels' marks of branch protection would strip them from the library.
+if(target STREQUAL aarch64)
+  include(CheckCCompilerFlag)
+  check_c_compiler_flag(-mbranch-protection=standard has_branch_protection)
+  add_compile_options(-ffixed-x18 $<$<BOOL:${has_branch_protection}>:-mbranch-protection=standard>)
+  add_link_options(LINKER:--fix-cortex-a53-843419)
+  if(is_android)
+    add_link_options(LINKER:-z,max-page-size=16384)
+  endif()
+elseif(target STREQUAL x86_64)
+  add_compile_options(-fcf-protection)
 endif()
 
-set(model ${EDGE_MODEL})
-set(tagger ${EDGE_TAGGER})
-foreach(kind model tagger)
-  if("${${kind}}" MATCHES "[./]")
-    get_filename_component(${kind} "${${kind}}" ABSOLUTE BASE_DIR ${CMAKE_SOURCE_DIR})
-    list(APPEND model_files ${${kind}})
-  endif()
-endforeach()
-set(made ${CMAKE_CURRENT_BINARY_DIR}/generated)
-file(GLOB_RECURSE python_inputs CONFIGURE_DEPENDS
-  ${package_root}/edge/*.py ${package_root}/edge/*.edge ${package_root}/export/*.py)
-add_custom_command(
-  OUTPUT ${made}/kernels.o ${made}/data.c ${made}/tagger.c
-    ${made}/vectors/input.s16le ${made}/vectors/expected.jsonl
-  COMMAND ${EDGE_PYTHON} -m export.firmware.sources ${model} ${tagger} ${EDGE_PRESETS} ${target} ${made}
-  DEPENDS ${python_inputs} ${model_files} ${EDGE_PRESETS}
-  WORKING_DIRECTORY ${package_root}
-  COMMENT "Compiling the Python kernels for ${target}"
-  VERBATIM)
-
-add_library(edge_glue OBJECT glue.c ${made}/data.c ${made}/tagger.c)
-set_target_properties(edge_glue PROPERTIES POSITION_INDEPENDENT_CODE ON C_STANDARD 11)
+add_library(edge_glue OBJECT glue.c ${made}/generated/data.c ${made}/generated/tagger.c)
 target_include_directories(edge_glue PRIVATE .)
-target_compile_options(edge_glue PRIVATE -O2 -fno-stack-protector)
-set_source_files_properties(${made}/kernels.o PROPERTIES EXTERNAL_OBJECT TRUE)
+target_compile_options(edge_glue PRIVATE
+  -ffreestanding -fno-stack-protector -fno-unwind-tables -fno-asynchronous-unwind-tables)
 
-add_library(edge SHARED $<TARGET_OBJECTS:edge_glue> ${made}/kernels.o)
-add_library(edge_static STATIC $<TARGET_OBJECTS:edge_glue> ${made}/kernels.o)
+add_library(edge SHARED $<TARGET_OBJECTS:edge_glue> ${kernels})
+add_library(edge_static STATIC $<TARGET_OBJECTS:edge_glue> ${kernels})
 foreach(library edge edge_static)
   set_target_properties(${library} PROPERTIES OUTPUT_NAME edge LINKER_LANGUAGE C)
   target_include_directories(${library} PUBLIC .)
   add_dependencies(${library} edge_glue)  # so that the kernels are compiled once
 endforeach()
+if(NOT is_android)  # whose packages take only names that end in .so
+  set_target_properties(edge PROPERTIES SOVERSION ${abi_version} VERSION ${version})
+endif()
+
+function(export_only library pattern)
+  set(script ${CMAKE_CURRENT_BINARY_DIR}/${library}.map)
+  file(CONFIGURE OUTPUT ${script} CONTENT "{ global: ${pattern}; local: *; };\n")
+  target_link_options(${library} PRIVATE LINKER:--no-undefined LINKER:--version-script=${script})
+endfunction()
+
+export_only(edge "edge_*")
 # With no C library to call, the library cannot allocate, lock or enter the kernel.
-target_link_options(edge PRIVATE -nostdlib LINKER:--no-undefined LINKER:-Bsymbolic LINKER:-z,noexecstack)
+target_link_options(edge PRIVATE -nostdlib LINKER:-Bsymbolic)
+
+file(RELATIVE_PATH pkgconfig_to_prefix ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_PREFIX})
+configure_file(edge.pc.in edge.pc @ONLY)
+install(TARGETS edge edge_static)
+install(FILES edge.h TYPE INCLUDE)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/edge.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+file(REAL_PATH LICENSE licence)
+install(FILES ${licence} ${made}/NOTICE DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/edge-audio)
+
+set(CMAKE_TRY_COMPILE_TARGET_TYPE EXECUTABLE)
+check_c_source_compiles("#include <stdio.h>\nint main(void) { return puts(\"\"); }" has_c_library)
+if(NOT has_c_library)
+  message(STATUS "The toolchain has no C library, so only libedge is built")
+  return()
+endif()
 
 add_executable(edge-listen edge-listen.c)
 target_link_libraries(edge-listen PRIVATE edge_static)
@@ -69,12 +87,9 @@ option(EDGE_STATIC_EXAMPLE "Link the C library into edge-listen, so that it runs
 if(EDGE_STATIC_EXAMPLE)
   target_link_options(edge-listen PRIVATE -static)
 endif()
+install(TARGETS edge-listen)
 
-file(RELATIVE_PATH pkgconfig_to_prefix ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_PREFIX})
-configure_file(edge.pc.in edge.pc @ONLY)
-install(TARGETS edge edge_static edge-listen)
-install(FILES edge.h TYPE INCLUDE)
-install(FILES ${CMAKE_CURRENT_BINARY_DIR}/edge.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
-
-add_test(NAME test-vectors COMMAND ${EDGE_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/board_check.py
-  --vectors ${made}/vectors --listen ${CMAKE_CROSSCOMPILING_EMULATOR} $<TARGET_FILE:edge-listen>)
+if(EDGE_PYTHON)
+  add_test(NAME test-vectors COMMAND ${EDGE_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/board_check.py
+    --vectors ${made}/vectors --listen ${CMAKE_CROSSCOMPILING_EMULATOR} $<TARGET_FILE:edge-listen>)
+endif()

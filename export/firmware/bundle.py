@@ -9,19 +9,26 @@ import py_compile
 import re
 import shutil
 import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
 import edge
-from edge.errors import EdgeError, require
+from edge.errors import EdgeError
 from edge.modelfile import archive
-from edge.modelfile.reading import locate, read_description, shipped_models
+from edge.modelfile.reading import locate, shipped_models
 from edge.presets import DEFAULT_PRESETS
+from export.firmware import sources
 
 MANIFEST = "manifest.json"
 _HASHES_KEY = "files_sha256"
-_HERE, _PACKAGE = Path(__file__).parent, Path(edge.__file__).parent
+_PACKAGE, _TOOLCHAINS = Path(edge.__file__).parent, sources.HERE / "toolchains"
+_SOURCES = (
+    "CMakeLists.txt find_target.cmake edge.pc.in edge.h glue.c edge-listen.c board_check.py LICENSE"
+).split()
+_BUILT = ("libedge.so", "libedge.so.0", "libedge.a", "edge-listen")
+MAIN_FILES = (MANIFEST, *_BUILT, *_SOURCES)
+# An export into the package's own folder must not replace what it copies.
+OWN_FILES = (Path(edge.__file__), sources.HERE / "CMakeLists.txt")
 # What a device runs: the modules in these folders of the package.
 DEVICE_FOLDERS = (".", "cli", "modelfile", "native", "system")
 
@@ -36,42 +43,19 @@ def _cmake(*arguments: str | Path) -> None:
         raise EdgeError(advice[0] if advice else f"the firmware build failed: {log}")
 
 
-def choose_tagger(model: str, tagger: str) -> str | None:
-    """`auto` is the shipped tagger where it can share the model's features, and else `none`."""
-    settings = read_description(model).settings
-    require(settings.task == "genre", f"{model}: it is a tagger, and the model must give the genre")
-    if tagger == "none":
-        return None
-    name = "tagger" if tagger == "auto" else tagger
-    found = read_description(name).settings
-    require(found.task == "tags", f"{name}: it is not a tagger")
-    shares = found.front_end == settings.front_end
-    require(shares or tagger == "auto", f"{name} cannot share the features of {model}")
-    return name if shares else None
-
-
-def build(
-    model: str, tagger: str | None, target: str, folder: Path, presets: Path = DEFAULT_PRESETS
-) -> None:
-    """Put the libraries, header, example and test vectors in `folder`."""
-    with tempfile.TemporaryDirectory() as temporary:
-        built = Path(temporary)
-        _cmake(
-            *("-S", _HERE, "-B", built, "--toolchain", _HERE / "toolchains" / f"{target}.cmake"),
-            f"-DEDGE_PYTHON={sys.executable}",
-            f"-DEDGE_MODEL={locate(model).resolve()}",
-            f"-DEDGE_TAGGER={locate(tagger).resolve() if tagger else 'none'}",
-            f"-DEDGE_PRESETS={presets.resolve()}",
-        )
+def build(model: str, tagger: str | None, target: str, folder: Path, presets: Path) -> None:
+    """Make `folder` a CMake project that needs no Python, and put what that builds in it too."""
+    for name in _SOURCES:
+        shutil.copyfile(sources.HERE / name, folder / name)
+    sources.generate(model, tagger, presets, target, folder)
+    with tempfile.TemporaryDirectory() as built:
+        _cmake("-S", folder, "-B", built, "--toolchain", _TOOLCHAINS / f"{target}.cmake")
         _cmake("--build", built)
-        for name in ("libedge.so", "libedge.a", "edge-listen"):
-            shutil.copy(built / name, folder)
-        shutil.copytree(built / "generated" / "vectors", folder / "vectors")
-    for name in ("edge.h", "edge-listen.c", "board_check.py"):
-        shutil.copyfile(_HERE / name, folder / name)
+        for name in _BUILT:  # as files, since a USB stick or an archive may hold no links
+            shutil.copy(Path(built) / name, folder)
 
 
-def add_runtime(folder: Path, presets: Path) -> None:
+def add_runtime(model: str, tagger: str | None, folder: Path, presets: Path) -> None:
     """The host's own wrapper, whose `default` and `tagger` are the library's."""
     package = folder / "edge"
     for name in (*DEVICE_FOLDERS, "models"):
@@ -79,9 +63,10 @@ def add_runtime(folder: Path, presets: Path) -> None:
         for module in (_PACKAGE / name).glob("*.py"):
             shutil.copyfile(module, package / name / module.name)
     shutil.copyfile(presets, package / DEFAULT_PRESETS.name)
-    for name in shipped_models():
-        if name not in ("default", "tagger"):
-            shutil.copyfile(locate(name), package / "models" / f"{name}.edge")
+    others = [name for name in shipped_models() if name not in ("default", "tagger")]
+    for name in others:
+        shutil.copyfile(locate(name), package / "models" / f"{name}.edge")
+    sources.write_notice([model, tagger, *others], folder)
     # A read-only device could not keep its own bytecode, and would compile at every start.
     checked = py_compile.PycInvalidationMode.CHECKED_HASH
     compileall.compile_dir(package, ddir="edge", quiet=1, invalidation_mode=checked)
@@ -110,14 +95,24 @@ def add_manifest(model: str, tagger: str | None, target: str, folder: Path) -> N
     (folder / MANIFEST).write_text(json.dumps(manifest, indent=1) + "\n")
 
 
+def _listed(folder: Path) -> dict[str, str]:
+    """The names and hashes in the manifest of a bundle that was written here before."""
+    try:
+        return dict(json.loads((folder / MANIFEST).read_bytes())[_HASHES_KEY])
+    except (OSError, ValueError, KeyError, TypeError, RecursionError):
+        return {}
+
+
+def is_part(path: Path) -> bool:
+    real = path.resolve()
+    return real.name in _listed(real.parent)
+
+
 def earlier_files(folder: Path) -> list[Path]:
     """The files of a bundle that was written here before, but for any that were edited since."""
-    try:
-        hashes = json.loads((folder / MANIFEST).read_text())[_HASHES_KEY]
-    except (OSError, ValueError, KeyError, TypeError):
-        return []
-    return [folder / MANIFEST] + [
+    hashes = _listed(folder)
+    return [
         path
-        for name, path in _files(folder).items()
+        for name, path in (_files(folder) if hashes else {}).items()
         if name in hashes and (path.suffix == ".pyc" or _digest(path) == hashes[name])
     ]

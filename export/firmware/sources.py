@@ -4,28 +4,47 @@ from __future__ import annotations
 
 import argparse
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 
-from edge import load
+from edge import __version__, load
 from edge.cli.command import new_parser, run
 from edge.cli.formats import FORMATS, Source
 from edge.compiler.host_build import object_code
+from edge.errors import require
 from edge.modelfile.layers import Description
-from edge.modelfile.reading import read_description
+from edge.modelfile.reading import locate, read_description
 from edge.native.program import pack_model
 from edge.presets import read_presets
-from export.firmware.bundle import choose_tagger
+from edge.system.messages import printable
 from export.probe import RATE, demo_samples
 
+HERE = Path(__file__).parent
 _VECTOR_SECONDS = (1, 2, 3, 9, 10, 11, 12, 32, 17, 18, 19, 20, 25, 26)  # each part of the demo clip
+_OCTAL = [f"\\{byte:o}" for byte in range(256)]
+
+
+def choose_tagger(model: str, tagger: str) -> str | None:
+    """`auto` is the shipped tagger where it can share the model's features, and else `none`."""
+    settings = read_description(model).settings
+    require(settings.task == "genre", f"{model}: it is a tagger, and the model must give the genre")
+    if tagger == "none":
+        return None
+    name = "tagger" if tagger == "auto" else tagger
+    found = read_description(name).settings
+    require(found.task == "tags", f"{name}: it is not a tagger")
+    shares = found.front_end == settings.front_end
+    require(shares or tagger == "auto", f"{name} cannot share the features of {model}")
+    return name if shares else None
 
 
 def _program_array(description: Description) -> str:
-    program = pack_model(description)
-    lines = (",".join(map(str, program[at : at + 32])) for at in range(0, len(program), 32))
-    return "static const _Alignas(64) uint8_t program[] = {\n" + ",\n".join(lines) + "\n};"
+    """As a string, which compiles far faster than a list of numbers."""
+    escapes = [_OCTAL[byte] for byte in pack_model(description)]
+    lines = (f'"{"".join(escapes[at : at + 32])}"' for at in range(0, len(escapes), 32))
+    return "static const _Alignas(64) uint8_t program[] =\n" + "\n".join(lines) + ";"
 
 
 def tagger_source(tagger: str | None) -> str:
@@ -88,12 +107,45 @@ def write_vectors(model: str, tagger: str | None, folder: Path) -> None:
     (folder / "expected.jsonl").write_text("".join(f"{line}\n" for line in lines))
 
 
+def write_notice(models: Iterable[str | None], folder: Path) -> None:
+    """The library's licence, and the credits that each of these models carries."""
+    parts = [
+        f"edge-audio {__version__}\n\n"
+        "Licensed under the Apache License, Version 2.0, whose text is in LICENSE."
+    ]
+    for model in dict.fromkeys(locate(model) for model in models if model):
+        credits = read_description(model).notice.strip() or "Its file does not name its sources."
+        title = f"The model {printable(model.stem)}"
+        parts.append(f"{title}\n{'-' * len(title)}\n{credits}")
+    (folder / "NOTICE").write_text("\n\n".join(parts) + "\n", encoding="utf-8")
+
+
+def write_library(
+    model: str, tagger: str | None, presets: str | Path, target: str, folder: Path
+) -> list[Path]:
+    """All of the library but glue.c."""
+    folder.mkdir(parents=True, exist_ok=True)
+    contents = {
+        folder / "data.c": data_source(model, str(presets)).encode(),
+        folder / "tagger.c": tagger_source(tagger).encode(),
+        folder / f"kernels-{target}.o": object_code(target),
+    }
+    for path, content in contents.items():
+        path.write_bytes(content)
+    return list(contents)
+
+
+def generate(
+    model: str, tagger: str | None, presets: str | Path, target: str, folder: Path
+) -> None:
+    write_library(model, tagger, presets, target, folder / "generated")
+    write_vectors(model, tagger, folder / "vectors")
+    write_notice([model, tagger], folder)
+
+
 def _generate(options: argparse.Namespace) -> None:
-    folder, tagger = Path(options.folder), choose_tagger(options.model, options.tagger)
-    write_vectors(options.model, tagger, folder / "vectors")
-    (folder / "data.c").write_text(data_source(options.model, options.presets))
-    (folder / "tagger.c").write_text(tagger_source(tagger))
-    (folder / "kernels.o").write_bytes(object_code(options.target))
+    tagger = choose_tagger(options.model, options.tagger)
+    generate(options.model, tagger, options.presets, options.target, Path(options.folder))
 
 
 if __name__ == "__main__":

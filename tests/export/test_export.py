@@ -83,7 +83,7 @@ def test_calibration_takes_new_ranges_from_audio(clip, tmp_path, capfd):
     write_media(audio, clip[:100_000])
     assert (
         "needs 10 s of sound"
-        in run(main, capfd, "--int8", "--calibrate", audio, "--out", tmp_path)[2][0]
+        in run(main, capfd, "--int8", "--calibrate", audio, "--out", tmp_path, "--force")[2][0]
     )
 
 

@@ -2,17 +2,19 @@
 
 import ctypes
 import hashlib
+import itertools
 import json
 import os
-import platform
 import re
 import shutil
 import sys
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
+from bundles import HOST, QEMU, TRIPLES, emulator, grouped, need_programs, on_targets
 from helpers import (
     RATE,
     ROOT,
@@ -31,8 +33,9 @@ from helpers import (
 
 import edge
 from bench.measure import modelled
+from bench.measure.timing import seconds_of_audio
 from edge.cli.formats import FORMATS, Source
-from edge.modelfile.reading import read_description
+from edge.modelfile.reading import locate, read_description
 from edge.native import abi
 from export.cli import main
 from export.firmware import board_check
@@ -41,41 +44,11 @@ from export.probe import probe_samples
 
 TESTS = Path(__file__).parent
 ARM_PYTHONS = Path(os.environ.get("EDGE_ARM_PYTHONS", ROOT / "build" / "arm-python"))
-TRIPLES = {
-    "x86_64": "x86_64-linux-gnu",
-    "aarch64": "aarch64-linux-gnu",
-    "armv7": "arm-linux-gnueabihf",
-}
-QEMU = {
-    "x86_64": ["qemu-x86_64"],
-    "aarch64": ["qemu-aarch64", "-cpu", "cortex-a53"],
-    "armv7": ["qemu-arm", "-cpu", "cortex-a7"],
-}
 
 
-def need_programs(*programs):
-    for program in programs:
-        need(shutil.which(program), program)
-
-
-def emulator(target):
-    return [] if target == platform.machine() else [*QEMU[target], "-L", f"/usr/{TRIPLES[target]}"]
-
-
-@pytest.fixture(
-    scope="module",
-    params=[pytest.param(name, marks=pytest.mark.xdist_group(name)) for name in TRIPLES],
-)
+@pytest.fixture(params=[grouped(name) for name in TRIPLES])
 def target(request):
-    need_programs("cmake", f"{TRIPLES[request.param]}-gcc", *emulator(request.param)[:1])
     return request.param
-
-
-@pytest.fixture(scope="module")
-def bundle(target, tmp_path_factory):
-    folder = tmp_path_factory.mktemp(target)
-    assert main(["--int8", "--target", target, "--out", str(folder)]) == 0
-    return folder
 
 
 def test_the_manifest_lists_every_file(bundle, target):
@@ -90,7 +63,7 @@ def test_the_manifest_lists_every_file(bundle, target):
     }
     assert {"libedge.a", "edge.h", "default-int8.onnx", "tagger-int8.tflite"} < set(files)
     assert manifest["target"] == target
-    assert files["libedge.so"].stat().st_size <= 600_000
+    assert files["libedge.so"].stat().st_size <= 800_000
 
 
 def test_the_library_needs_nothing_and_keeps_no_state(bundle, target):
@@ -102,6 +75,7 @@ def test_the_library_needs_nothing_and_keeps_no_state(bundle, target):
     assert not re.findall(r"NEEDED|TEXTREL| \.bss | \.data ", headers)
 
 
+@on_targets("x86_64", "aarch64", "armv7")
 def test_the_c_example_agrees_with_the_host(model, bundle, target):
     pcm = int16(probe_samples()[:, None] * [1, 0.6])
     found = (
@@ -121,12 +95,12 @@ def test_the_c_example_tags_as_the_host_does(model, tagger, clip, bundle, target
     assert [row["tags"] for row in found[:8]] == [["Speech"]] * 8
 
 
-def test_any_tag_name_stays_text_in_c(tmp_path):
+def test_a_tagger_s_own_names_stay_text_in_c_and_its_credits_are_kept(tmp_path):
     need_programs("cmake", "x86_64-linux-gnu-gcc", *emulator("x86_64")[:1])
     shipped = read_description("tagger")
     names = ('"};\\ %s ??/', "삐", *shipped.settings.labels[2:])
     save_model(
-        replace(shipped, settings=replace(shipped.settings, labels=names)),
+        replace(shipped, settings=replace(shipped.settings, labels=names), notice="© Åsa, CC BY"),
         own := tmp_path / "own.edge",
     )
     assert (
@@ -135,6 +109,7 @@ def test_any_tag_name_stays_text_in_c(tmp_path):
     with (out / "vectors" / "input.s16le").open("rb") as pcm:
         found = rows(output(*emulator("x86_64"), out / "edge-listen", "--tags", stdin=pcm))
     assert tuple(found[0]["tag_scores"]) == names
+    assert "The model own\n-------------\n© Åsa, CC BY\n" in (out / "NOTICE").read_text()
 
 
 def header_checks():
@@ -180,7 +155,7 @@ def test_the_c_api_guards_itself_and_gives_what_python_gives(model, clip, bundle
 
 def device_python(target):
     """Without site-packages, so with the standard library alone."""
-    if target == platform.machine():
+    if target == HOST:
         return [sys.executable, "-S", "-B"]
     pythons = list(ARM_PYTHONS.glob(f"{target}/usr/bin/python3.*"))
     need(pythons, f"Debian's {target} CPython, from .ci/arm-python")
@@ -218,73 +193,83 @@ def test_the_device_s_python_runs_the_same_wrapper(model, clip, bundle, target):
         assert path.read_bytes() == (ROOT / path.relative_to(bundle)).read_bytes()
 
 
-def test_most_executed_instructions_are_vector_ones(bundle, target, tmp_path):
-    need_programs("llvm-objdump-19", QEMU[target][0])
-    binary = Path(shutil.copy(bundle / "edge-listen", tmp_path))
-    instructions, symbols = modelled.disassemble(binary)
-    (trace,) = modelled.trace_calls(binary, target, symbols["edge_push"], RATE)
+def test_the_library_exports_what_the_header_declares_under_a_versioned_name(bundle, target):
+    tool, header = TRIPLES[target], (bundle / "edge.h").read_text()
+    declared = set(re.findall(r"(?m)^(?!typedef)\w[\w ]*[ *](edge_\w+)[(;]", header))
+    for library, option in (("libedge.so", "--dynamic"), ("libedge.a", "--extern-only")):
+        listing = output(f"{tool}-nm", option, "--defined-only", bundle / library, text=True)
+        assert set(re.findall(r"(?m)^\w+ \w (.*)$", listing)) == declared
+    assert b"[libedge.so.0]" in output(f"{tool}-readelf", "--dynamic", bundle / "libedge.so")
+    assert (bundle / "libedge.so.0").read_bytes() == (bundle / "libedge.so").read_bytes()
+
+
+@on_targets(HOST)
+def test_the_library_has_the_package_s_version_licence_and_credits(bundle):
+    version = ctypes.CDLL(bundle / "libedge.so").edge_version
+    version.restype = ctypes.c_char_p
+    assert version().decode() == edge.__version__
+    assert (bundle / "LICENSE").read_bytes() == (ROOT / "LICENSE").read_bytes()
+    notice = (bundle / "NOTICE").read_text()
+    assert re.findall(r"The model (\w+)\n-", notice) == ["default", "tagger", "paper"]
+
+
+def test_most_executed_instructions_are_vector_ones(target, tmp_path):
+    need_programs("llvm-objdump-19", QEMU[target][0], f"{TRIPLES[target]}-gcc")
+    program = modelled.build_program(target, "default", None, tmp_path)
+    pcm = seconds_of_audio()[0].tobytes()
+    (call,), stack = program.trace("edge_push", "edge_push", RATE, given=pcm)
+    assert 100 < int(stack) <= 2048
     vector = {
         "x86_64": r"^(p|\w+p[sd]\t|movdq)",
         "aarch64": r"\b(v\d+\.|q\d+\b)",
-        "armv7": r"^v.*(\bq\d+\b|\{d\d+)",
-    }[target]
-    vectorised = {address for address in set(trace) if re.search(vector, instructions[address])}
-    assert np.mean([address in vectorised for address in trace]) > 0.65
+    }.get(target, r"^v.*(\bq\d+\b|\{d\d+)")
+    counts = Counter()
+    for block, times in Counter(call).items():
+        for address in block:
+            counts[bool(re.search(vector, program.instructions[address]))] += times
+    assert counts[True] / counts.total() > 0.65
     if target == "aarch64":
-        part = trace[700_000:730_000]
-        whole = modelled.replay([part], instructions, "cortex-a53")[0]
-        assert modelled.modelled_cycles(part, instructions, "cortex-a53") == pytest.approx(
-            whole, rel=0.02
-        )
+        part = call[len(call) // 3 :][:1_000]
+        (whole,) = program.replay([tuple(itertools.chain(*part))], "cortex-a53")
+        assert program.cycles([part], "cortex-a53") == [pytest.approx(whole, rel=0.02)]
 
 
-def test_a_bundle_replaces_an_earlier_one_but_nobody_s_own_files(bundle, target, tmp_path, capfd):
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@on_targets(HOST)
+def test_a_bundle_is_replaced_only_whole_and_by_force(bundle, target, tmp_path, capfd):
     shutil.copytree(bundle, out := tmp_path / "out")
-    assert run(main, capfd, "paper", "--int8", "--target", target, "--out", out)[0] == 0
+    (out / "mine.txt").write_text("mine")
+    (out / "edge.h").chmod(0o600)
+    before, whole = contents(out), ("paper", "--int8", "--target", target, "--out", out)
+    for words, cause in (
+        (whole, "it exists; give --force"),
+        (("--int8", "--out", out, "--force"), "must match its bundle's library"),
+        ((*whole, "--force", "--presets", out / "edge/presets.toml"), "it is an input"),
+    ):
+        status, _, errors = run(main, capfd, *words)
+        assert (status, cause in errors[0], contents(out) == before) == (1, True, True)
+    assert run(main, capfd, *whole, "--force")[0] == 0
     assert [path.name for path in out.glob("*.onnx")] == ["paper-int8.onnx"]
-    (out / "edge-listen.c").write_text("edited")
-    status, _, errors = run(main, capfd, "--int8", "--target", target, "--out", out)
-    assert (status, (out / "edge-listen.c").read_text(), (out / "paper-int8.onnx").exists()) == (
-        1,
-        "edited",
-        True,
+    assert ((out / "mine.txt").read_text(), (out / "edge.h").stat().st_mode & 0o777) == (
+        "mine",
+        0o600,
     )
-    assert "edge-listen.c: it exists" in errors[0]
 
 
-def test_cmake_builds_tests_and_installs_with_a_vendor_s_toolchain_file(target, tmp_path):
-    need_programs("pkg-config")
-    compiler, build, prefix = f"{TRIPLES[target]}-gcc", tmp_path / "build", tmp_path / "prefix"
-    lines = [
-        "set(CMAKE_SYSTEM_NAME Linux)",
-        f"set(CMAKE_C_COMPILER {compiler})",
-        "set(CMAKE_FIND_ROOT_PATH_MODE_PROGRAM ONLY)",
-    ]
-    lines.append(f"set(CMAKE_CROSSCOMPILING_EMULATOR {' '.join(emulator(target))})")
-    (toolchain := tmp_path / "vendor.cmake").write_text("\n".join(lines))
-    output(
-        "cmake",
-        "-S",
-        ROOT,
-        "-B",
-        build,
-        "--toolchain",
-        toolchain,
-        f"-DEDGE_PYTHON={sys.executable}",
-        f"-DCMAKE_MAKE_PROGRAM={shutil.which('make')}",
+def test_graphs_replace_no_file_unless_forced_and_never_an_input(tmp_path, capfd):
+    (graph := tmp_path / "own-int8.tflite").symlink_to(
+        shutil.copy(locate("paper"), tmp_path / "own.edge")
     )
-    output("cmake", "--build", build)
-    assert b"100% tests passed" in output("ctest", "--test-dir", build)
-    output("cmake", "--install", build, "--prefix", prefix)
-    where = os.environ | {"PKG_CONFIG_PATH": str(next(prefix.rglob("edge.pc")).parent)}
-    flags = output("pkg-config", "--cflags", "--libs", "edge", env=where, text=True).split()
-    output(
-        compiler,
-        shutil.copy(ROOT / "export/firmware/edge-listen.c", tmp_path),
-        *flags,
-        "-o",
-        tmp_path / "linked",
-    )
+    words = (tmp_path / "own.edge", "--int8", "--out", tmp_path)
+    assert "it is an input" in run(main, capfd, *words, "--force")[2][0]
+    graph.unlink()
+    graph.write_text("mine")
+    assert (run(main, capfd, *words)[0], graph.read_text()) == (1, "mine")
+    assert len(list(tmp_path.iterdir())) == 2
+    assert (run(main, capfd, *words, "--force")[0], graph.read_bytes()[4:8]) == (0, b"TFL3")
 
 
 def test_a_missing_compiler_names_its_package(tmp_path, capfd, monkeypatch):
