@@ -5,19 +5,22 @@ from __future__ import annotations
 import argparse
 import json
 import math
+import sys
 from collections.abc import Sequence
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
 from bench.report import regressions
-from edge.cli.command import at_least, new_parser, run
+from edge.cli.command import add_force_option, at_least, model_files, new_parser, run
 from edge.compiler.targets import FIRMWARE_TARGETS
 from edge.errors import require
-from edge.modelfile.reading import ENGINE_NAMES
-from edge.system.files import replacing, same_file
+from edge.modelfile.reading import ENGINE_NAMES, shipped_models
 from edge.system.messages import warn
+from edge.system.outputs import Outputs, is_standard_output
+from train.evaluation.selection import add_selection
 
-_HOST_OPTIONS = ("engine", "yamnet", "crnn", "data", "tag_data", "budget_ms", "compare", "plot")
+_HOST_OPTIONS = ("engine", "yamnet", "crnn", "data", "tag_data", "compare", "plot")
 
 
 def positive_number(text: str) -> float:
@@ -36,51 +39,62 @@ def _check_options(options: argparse.Namespace) -> None:
     require(
         not options.plot or options.plot.suffix in (".png", ".svg"), "--plot takes .png or .svg"
     )
-    outputs = [path for path in (options.json, options.html, options.plot) if path]
-    require(len(set(outputs)) == len(outputs), "each output needs a file of its own")
-    inputs = [*options.model, *options.crnn, options.yamnet, options.data, options.tag_data]
-    for path in outputs:
-        require(path.parent.is_dir() and not path.is_dir(), f"{path}: no file can be written there")
-        for source in filter(None, [*inputs, options.compare]):
-            require(not same_file(path, source), f"{path}: it is an input; choose another name")
 
 
-def _write(report: dict[str, Any], options: argparse.Namespace) -> None:
+def _claim_outputs(options: argparse.Namespace) -> Outputs:
+    outputs = Outputs(options.force)
+    outputs.protect(model_files(*(options.model or shipped_models())))
+    outputs.protect([*options.crnn, options.yamnet, options.compare])
+    outputs.protect([options.data, options.tag_data, options.tag_map])
+    outputs.claim(options.json, options.html, options.plot)
+    return outputs
+
+
+def _write(report: dict[str, Any], options: argparse.Namespace, outputs: Outputs) -> None:
     if options.json:
-        with replacing(options.json) as partial:
-            partial.write_text(json.dumps(report, indent=1) + "\n")
+        with outputs.text(options.json) as file:
+            print(json.dumps(report, indent=1), file=file)
     if options.html:
         from bench.report.page import page
 
-        with replacing(options.html) as partial:
-            partial.write_text(page(report), encoding="utf-8", errors="replace")
+        with outputs.text(options.html) as file:
+            file.write(page(report))
     if options.plot:
         from bench.report.plots import accuracy_against_time
 
         figure = accuracy_against_time(report)
         assert figure is not None
-        with replacing(options.plot) as partial:
+        with outputs.writing(options.plot) as partial:
             figure.savefig(partial, dpi=100)
 
 
 def _bench(options: argparse.Namespace) -> int:
     _check_options(options)
+    outputs = _claim_outputs(options)
     earlier = regressions.read_report(options.compare) if options.compare else None
     from bench.measure.sections import measure
     from bench.report.tables import show
 
-    report, checks, failures = measure(options), list[str](), list[str]()
-    if options.budget_ms:
+    report, checks, failures = measure(options, outputs), list[str](), list[str]()
+    if options.budget_ms and options.target:
+        from bench.measure import modelled
+
+        call = f"each {modelled.CALLBACK_FRAMES}-frame call"
+        checks.append(f"{call} within a modelled {options.budget_ms:g} ms")
+        failures += modelled.over_budget(report["firmware"], options.budget_ms)
+    elif options.budget_ms:
         checks.append(f"a second within {options.budget_ms:g} ms at p99")
         failures += regressions.over_budget(report, options.budget_ms)
     if earlier:
         checks.append(f"no more than {options.tolerance:g} % slower than {options.compare.name}")
         failures += regressions.against_earlier(report, earlier, options.tolerance)
-    _write(report | {"checks": checks, "failures": failures}, options)
+    _write(report | {"checks": checks, "failures": failures}, options, outputs)
     for failure in failures:
         warn(failure, "edge-bench")
+    piped = any(path and is_standard_output(path) for path in (options.json, options.html))
     try:
-        show(report)
+        with redirect_stdout(sys.stderr if piped else sys.stdout):
+            show(report)
     except BrokenPipeError:  # a reader that leaves early must not turn a failure into a pass
         if not failures:
             raise
@@ -102,13 +116,21 @@ def main(arguments: Sequence[str] | None = None) -> int:
     add("--yamnet", type=Path, metavar="FILE.tflite", help="compare this copy of YAMNet too")
     add("--crnn", **repeated, type=Path, metavar="FILE.onnx", help="compare this CRNN too")
 
+    add_selection(parser)
+
     add = parser.add_argument_group("output").add_argument
     add("--json", type=Path, metavar="FILE", help="write the figures here too")
     add("--html", type=Path, metavar="FILE", help="write one page with the tables and plots")
     add("--plot", type=Path, metavar="FILE.png", help="draw accuracy against CPU time")
+    add_force_option(parser)
 
     add = parser.add_argument_group("limits, which set the exit status to 1").add_argument
-    add("--budget-ms", type=positive_number, metavar="MS", help="for the p99 of a second of audio")
+    add(
+        "--budget-ms",
+        type=positive_number,
+        metavar="MS",
+        help="for the p99 of a second of audio; with --target, for the worst audio callback",
+    )
     add("--compare", type=Path, metavar="FILE", help="an earlier --json report to be as good as")
     add(
         "--tolerance",

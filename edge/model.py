@@ -50,7 +50,8 @@ class Model:
     @property
     def thresholds(self) -> dict[str, float]:
         """The score above which each label counts as present."""
-        return dict.fromkeys(self.labels, 0.5)
+        values = _head(self._program).thresholds
+        return {label: round(value, 6) for label, value in zip(self.labels, values, strict=True)}
 
     def stream(
         self,
@@ -82,7 +83,7 @@ class Model:
 
     def takes(self, tagger: Model) -> bool:
         """Whether this is a genre model whose streams can run that tagger on their features."""
-        keys = {_front_end_key(model.program) for model in (self, tagger)}
+        keys = {_head(model.program).front_end_key for model in (self, tagger)}
         return (self.task, tagger.task) == ("genre", "tags") and len(keys) == 1
 
     def _new_stream(self, *settings: Any) -> Stream:
@@ -140,6 +141,5 @@ class Tagger(Model):
         return stream
 
 
-def _front_end_key(program: Any) -> int:
-    key: int = abi.Program.from_buffer(program).front_end_key
-    return key
+def _head(program: Any) -> abi.Program:
+    return abi.Program.from_buffer(program)

@@ -28,7 +28,7 @@ def model_of(
 
 def engine_model(name: str, settings: Settings, engine: str, runner: Runner, outputs: int) -> Model:
     """A model whose network another engine runs, between the same kernels."""
-    return model_of(name, settings, engine, pack(settings.front_end, outputs), runner)
+    return model_of(name, settings, engine, pack(settings.front_end, outputs, settings), runner)
 
 
 def open_model(model: str | os.PathLike[str], engine: str | None) -> Model:

@@ -1,42 +1,35 @@
-"""How right the models are: against their float networks, and beside peers on labelled audio.
+"""The models beside their peers on labelled audio. Ours are scored as `edge-train evaluate` does.
 
 Each peer gets the smoothing and thresholds that suit it best on this very audio. Ours get none.
 """
 
 from __future__ import annotations
 
-import functools
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict
-from itertools import product
-from pathlib import Path
-from typing import Any
+from collections.abc import Iterator, Sequence
+from itertools import chain, product
 
 import numpy as np
 from scipy import signal
-from sklearn.metrics import precision_recall_curve
 
 from bench.measure.models import Setup
 from bench.measure.peers import Peer
-from bench.measure.timing import RATE, Pcm, Row
+from bench.measure.timing import Row
 from edge.arrays import Array
 from edge.errors import require
-from edge.model import Model
-from edge.modelfile.reading import engine_of, read_description
-from edge.native.abi import CLASSES, LABELS
-from export.parity import Parity, float_reference
-from export.probe import probe_samples
-from train.data.clips import Clip, read_clips
+from edge.native.abi import CLASS_COUNT, CLASSES
+from train.console import progress
+from train.data.clips import Clip
 from train.data.features import read_pieces
-from train.data.tagged_clips import read_tagged, spelt_as
 from train.evaluation.confusion import Confusion
-from train.evaluation.genre import find_programmes, read_seconds
+from train.evaluation.genre import LabelledAudio, Truth, label_codes, music_heard
 from train.evaluation.tag_scores import TagScore, truth_of
-from train.evaluation.tags import clips_to_score
+from train.evaluation.tags import TaggedAudio, score_tagger
+from train.evaluation.thresholds import best_threshold
 
 SPEECH, MUSIC, EFFECT = range(3)
-_SMOOTHINGS = (0, 0.3, 0.5, 0.7)  # how much of the last second's scores stays
+_SMOOTHINGS = (0, 0.2, 0.3, 0.4, 0.5, 0.7)  # how much of the last second's scores stays
 _THRESHOLDS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7)
+_PIECE_SECONDS = 60
 _YAMNET_GROUPS = {
     "speech": "Speech|Child speech, kid speaking|Conversation|Narration, monologue",
     "music": "Music|Singing|Musical instrument|Choir|Rapping",
@@ -53,22 +46,6 @@ _YAMNET_GROUPS = {
 _YAMNET_GROUPS["Speech"] = _YAMNET_GROUPS["speech"]
 
 
-def parity(setup: Setup) -> Iterator[Row]:
-    """An exported file holds no float network to compare with."""
-    if setup.tagger is None and engine_of(setup.name) == "native":
-        found = Parity.between(_probed(setup.model), _float_results(setup.name))
-        yield setup.row | asdict(found)
-
-
-def _probed(model: Model) -> list[Any]:
-    return model.stream(RATE).push(probe_samples())
-
-
-@functools.cache
-def _float_results(name: str) -> list[Any]:
-    return _probed(float_reference(read_description(name)))
-
-
 def _group(peer: Peer, scores: Array, name: str) -> Array:
     """The highest of a peer's classes that mean `name`; 0 if none does."""
     wanted = {name, *_YAMNET_GROUPS.get(name, "").split("|")}
@@ -76,127 +53,131 @@ def _group(peer: Peer, scores: Array, name: str) -> Array:
     return highest
 
 
-def _pieces(path: Path, seconds: int) -> Iterator[Pcm]:
-    """48 kHz int16, with a last part of half a second or more."""
-    for piece in read_pieces(Clip(path, "", ""), RATE, seconds):
-        if 2 * len(piece) >= RATE:
-            whole = np.pad(piece, (0, -len(piece) % RATE))
-            yield np.rint(whole.clip(-1, 1) * 32_767).astype(np.int16)[:, None]
+def _peer_scores(peer: Peer, clip: Clip, count: int | None = None) -> Array:
+    """[result, class], with a last part of half a second or more; or `count` results."""
+    score, size, rows = peer.new_scorer(), peer.seconds * peer.rate, []
+    for piece in read_pieces(clip, peer.rate, _PIECE_SECONDS):
+        for part in np.split(piece, range(size, len(piece), size)):
+            if 2 * len(part) >= peer.rate:
+                rows.append(np.array(score(np.pad(part, (0, size - len(part))))))
+    count = max(len(rows), 1) if count is None else count
+    scores = np.zeros((count, len(peer.classes)))
+    scores[: len(rows)] = np.reshape(rows[:count], (-1, len(peer.classes)))
+    return scores
 
 
-def _results(path: Path, setups: Sequence[Setup], peers: Sequence[Peer]) -> dict[Any, list[Any]]:
-    """Everyone's results on one recording, which is decoded once."""
-    ours: dict[Any, Callable[[Pcm], list[Any]]] = {s: s.stream(RATE, 1).push for s in setups}
-    theirs = {peer: peer.stream() for peer in peers}
-    results: dict[Any, list[Any]] = {system: [] for system in (*ours, *theirs)}
-    for piece in _pieces(path, max((peer.seconds for peer in peers), default=1)):
-        for setup, push in ours.items():
-            results[setup] += push(piece)
-        for peer, push in theirs.items():
-            step = peer.seconds * RATE
-            results[peer] += [push(piece[at : at + step]) for at in range(0, len(piece), step)]
-    return results
+def _genre_figures(truth: Truth, labels: Array, music: Array | None) -> Row:
+    """`music` is None for a peer that knows only speech."""
+    confusion = truth.confusion(labels)
+    is_other = truth.labels[truth.labels >= 0] != SPEECH, labels[truth.labels >= 0] != SPEECH
+    return {
+        "balanced_accuracy": None if music is None else confusion.balanced_accuracy,
+        "speech_or_not": Confusion.of(*is_other).balanced_accuracy,
+        "music_f1": None if music is None else truth.music_f1(music),
+    }
 
 
-def _genre_figures(truth: Array, given: Array, knows_music: bool = True) -> Row:
-    is_speech = truth == SPEECH
-    recalls = [
-        np.mean((given == SPEECH)[side] == want)
-        for side, want in ((is_speech, True), (~is_speech, False))
-        if side.any()
-    ]
-    balanced = Confusion.of(truth, given).balanced_accuracy if knows_music else None
-    return {"balanced_accuracy": balanced, "speech_or_not": 100 * float(np.mean(recalls))}
-
-
-def _peer_labels(peer: Peer, recordings: Sequence[Array], scored: Array) -> Iterator[Array]:
-    """Its labels under each setting."""
+def _peer_settings(
+    peer: Peer, recordings: Sequence[Array], truth: Truth
+) -> Iterator[tuple[Array, Array | None]]:
+    """Its labels under each setting, and where it hears music."""
+    known = truth.music >= 0
     for kept in _SMOOTHINGS:
-        smooth = [signal.lfilter([1 - kept], [1, -kept], scores, axis=0) for scores in recordings]
-        scores = np.concatenate(smooth)[scored]
-        if peer.classes == CLASSES:
-            yield scores.argmax(axis=1)
+        scores = np.concatenate([_smoothed(scores, kept) for scores in recordings if len(scores)])
+        has_our_classes = peer.classes[:CLASS_COUNT] == CLASSES  # then the last three say presence
+        music = scores[:, MUSIC - CLASS_COUNT] if has_our_classes else _group(peer, scores, "music")
+        heard = music > best_threshold(truth.music[known] == 1, music[known])
+        if has_our_classes:
+            yield scores[:, :CLASS_COUNT].argmax(axis=1), heard
             continue
-        speech, music = (_group(peer, scores, name) for name in CLASSES[:2])
+        speech = _group(peer, scores, "speech")
         for speech_from, music_from in product(_THRESHOLDS, repeat=2):
-            yield np.select([speech > speech_from, music > music_from], [SPEECH, MUSIC], EFFECT)
+            labels = np.select([speech > speech_from, music > music_from], [SPEECH, MUSIC], EFFECT)
+            yield labels, heard if len(peer.classes) > 1 else None
 
 
-def _labelled_recordings(source: Path) -> Iterator[tuple[Path, dict[int, str] | str]]:
-    """Each with the labels of its scored seconds, or one label for all its seconds with sound."""
-    source.stat()  # raises if it is missing
-    programmes = find_programmes(source)
-    for audio, table in programmes:
-        yield audio, {row.index: row.label for row in read_seconds(table) if row.scored}
-    for clip in [] if programmes else read_clips([source]):
-        if clip.split != "train":
-            yield clip.path, clip.label
+def _smoothed(scores: Array, kept: float) -> Array:
+    smooth: Array = signal.lfilter([1 - kept], [1, -kept], scores, axis=0)
+    return smooth
 
 
-def genre_accuracy(source: Path, setups: Sequence[Setup], peers: Sequence[Peer]) -> Iterator[Row]:
+def _peer_figures(peer: Peer, recordings: Sequence[Array], truth: Truth) -> Row:
+    tries = [_genre_figures(truth, *given) for given in _peer_settings(peer, recordings, truth)]
+    return {
+        key: max((row[key] for row in tries if row[key] is not None), default=None)
+        for key in tries[0]
+    }
+
+
+def genre_accuracy(
+    data: Sequence[LabelledAudio], setups: Sequence[Setup], peers: Sequence[Peer]
+) -> dict[str, list[Row]]:
+    """Rows for all of the audio, and for each programme if there are several."""
     setups = [s for s in setups if s.parts[-1].task == "genre"]
     require(bool(setups), "--data is for genre models; give a tagger --tag-data")
-    peers = [peer for peer in peers if peer.seconds == 1]
-    truth, heard = list[int](), dict[Any, list[Any]]()
-    for path, labels in _labelled_recordings(source):
-        results = _results(path, setups, peers)
-        for at, decision in enumerate(results[setups[0]]):
-            is_clip = isinstance(labels, str) and decision.label != "silence"
-            label = labels.get(at) if isinstance(labels, dict) else labels if is_clip else None
-            truth.append(CLASSES.index(label) if label else -1)
-        for system, found in results.items():
-            heard.setdefault(system, []).extend([found] if found else [])
-    scored = np.array(truth) >= 0
-    require(bool(scored.any()), f"{source}: it has no sound to score, outside rows marked train")
-    expected = np.array(truth)[scored]
-    for setup in setups:
-        given = np.array([LABELS.index(d.label) for found in heard[setup] for d in found])
-        yield setup.row | _genre_figures(expected, given[scored])
-    for peer in peers:
-        settings = _peer_labels(peer, list(map(np.array, heard[peer])), scored)
-        tries = [_genre_figures(expected, given, len(peer.classes) > 1) for given in settings]
-        best = {key: value and max(row[key] for row in tries) for key, value in tries[0].items()}
-        yield {"model": peer.name, "engine": "peer", **best}
+    ours = {setup: [audio.decisions(setup.model) for audio in data] for setup in setups}
+    first = ours[setups[0]]
+    truths = [audio.truth(decisions) for audio, decisions in zip(data, first, strict=True)]
+    theirs = {
+        peer: [
+            [_peer_scores(peer, c, len(found)) for c, found in zip(audio.clips, each, strict=True)]
+            for audio, each in zip(data, first, strict=True)
+        ]
+        for peer in progress([peer for peer in peers if peer.seconds == 1], "Peers")
+    }
+
+    def rows(part: slice) -> Iterator[Row]:
+        truth = Truth.join(truths[part])
+        for setup, found in ours.items():
+            decisions = [*chain(*chain(*found[part]))]
+            music = music_heard(decisions, setup.model.thresholds["music"])
+            yield setup.row | _genre_figures(truth, label_codes(decisions), music)
+        for peer, scores in theirs.items():
+            yield peer.row | _peer_figures(peer, [*chain(*scores[part])], truth)
+
+    each = [
+        {"programme": audio.name} | row
+        for at, audio in enumerate(data if len(data) > 1 else ())
+        for row in rows(slice(at, at + 1))
+    ]
+    return {"accuracy": list(rows(slice(None))), "programmes": each}
 
 
-def _best_threshold(truth: Array, scores: Array) -> float:
-    if not truth.any():
-        return 0.5
-    precision, recall, thresholds = precision_recall_curve(truth, scores)
-    f1 = precision * recall / (precision + recall + 1e-12)
-    return float(thresholds[f1[:-1].argmax()]) - 1e-6
+def _peer_tag_score(peer: Peer, data: TaggedAudio, tags: Sequence[str]) -> TagScore:
+    """Its thresholds come from the validation clips, if there are any."""
+    tuning, peaks = data.validation or data.scored, {}
+    for clip in progress(list(dict.fromkeys(data.scored + tuning)), peer.name):
+        scores = _peer_scores(peer, clip)
+        peaks[clip] = [_group(peer, scores, tag).max() for tag in tags]
+    columns = zip(truth_of(tuning, tags).T, np.array([peaks[c] for c in tuning]).T, strict=True)
+    thresholds = [best_threshold(*column) for column in columns]
+    scored = np.array([peaks[clip] for clip in data.scored])
+    return TagScore.of(tags, truth_of(data.scored, tags), scored, thresholds)
 
 
-def tag_accuracy(source: Path, setups: Sequence[Setup], peers: Sequence[Peer]) -> Iterator[Row]:
-    """A clip's score is its highest. YAMNet's thresholds come from the validation clips, if any."""
-    setups = [setup for setup in setups if setup.model.task == "tags"]
-    require(bool(setups), "--tag-data is for taggers; give a genre model --data")
-    tags = setups[0].model.labels
-    require(all(s.model.labels == tags for s in setups), "the taggers must have the same tags")
-    peers = [peer for peer in peers if len(peer.classes) > len(CLASSES) or peer.seconds > 1]
-    clips = spelt_as(read_tagged([source]), tags)
-    test = clips_to_score(clips)
-    require(bool(truth_of(test, tags).any()), f"{source}: no clip to score has the tagger's tags")
-    tuning = [clip for clip in clips if clip.split == "validation"] or test
-    results = {clip: _results(clip.path, setups, peers) for clip in dict.fromkeys(test + tuning)}
+def taggers_among(setups: Sequence[Setup]) -> list[Setup]:
+    taggers = [setup for setup in setups if setup.model.task == "tags"]
+    require(bool(taggers), "--tag-data is for taggers; give a genre model --data")
+    require(len({s.model.labels for s in taggers}) == 1, "the taggers must have the same tags")
+    return taggers
 
-    def peaks(system: Setup | Peer, chosen: Sequence[Any]) -> Array:
-        rows = np.zeros((len(chosen), len(tags)))
-        for row, found in zip(rows, (results[clip][system] for clip in chosen), strict=True):
-            if found and isinstance(system, Peer):
-                row[:] = [_group(system, np.array(found), tag).max() for tag in tags]
-            elif found:
-                row[:] = np.max([list(result.scores.values()) for result in found], axis=0)
-        return rows
 
-    systems: list[Setup | Peer] = [*setups, *peers]
-    for system in systems:
-        if isinstance(system, Setup):
-            row, thresholds = system.row, list(system.model.thresholds.values())
-        else:
-            row = {"model": system.name, "engine": "peer"}
-            columns = zip(truth_of(tuning, tags).T, peaks(system, tuning).T, strict=True)
-            thresholds = [_best_threshold(*column) for column in columns]
-        score = TagScore.of(tags, truth_of(test, tags), peaks(system, test), thresholds)
-        figures = {"macro_f1": score.macro["f1"], "micro_f1": score.micro["f1"]}
-        yield row | figures | {"mean_average_precision": score.macro["average_precision"]}
+def tag_accuracy(
+    data: TaggedAudio, taggers: Sequence[Setup], peers: Sequence[Peer]
+) -> dict[str, list[Row]]:
+    """Rows for all the tags that the clips have, and for each."""
+    scores = [(setup.row, score_tagger(setup.model, data.scored)) for setup in taggers]
+    tags = taggers[0].model.labels
+    scores += [(peer.row, _peer_tag_score(peer, data, tags)) for peer in peers if peer.tags]
+    overall = [
+        row
+        | {"macro_f1": score.macro["f1"], "micro_f1": score.micro["f1"]}
+        | {"mean_average_precision": score.macro["average_precision"]}
+        for row, score in scores
+    ]
+    each = [
+        {"tag": tag, "clips": count} | row | score.tags[tag]
+        for tag, count in scores[0][1].clips.items()
+        for row, score in scores
+    ]
+    return {"tags": overall, "each_tag": each}

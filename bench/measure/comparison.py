@@ -36,7 +36,7 @@ def _is_rival(setup: Setup, peer: Peer) -> bool:
         return setup.name == "paper"
     if peer.seconds > 1:
         return setup.model.task == "tags"
-    return len(peer.classes) > 1 or setup.parts[-1].task == "genre"
+    return peer.tags or setup.parts[-1].task == "genre"
 
 
 def compare(

@@ -18,7 +18,7 @@ import scipy.fft
 import soxr
 from scipy.special import expit
 
-from bench.measure.timing import RATE, Pcm
+from bench.measure.timing import RATE, Pcm, Row
 from edge.arrays import Floats
 from edge.engines.clip_features import RATE as CRNN_RATE
 from edge.engines.clip_features import SECONDS as CRNN_SECONDS
@@ -28,6 +28,7 @@ from edge.engines.tflite import tflite_interpreter
 from edge.errors import EdgeError, require
 from edge.modelfile.layers import Convolution
 from edge.modelfile.reading import blaming, read_description
+from edge.native.abi import CLASSES
 from export.float_network import float_tensors
 from export.graphs.onnx import OnnxWriter
 
@@ -43,6 +44,15 @@ class Peer:
     new_scorer: Callable[[], Scorer]  # for one stream
     classes: tuple[str, ...]  # the names of its scores
     seconds: int = 1  # that it takes at once
+
+    @property
+    def tags(self) -> bool:
+        """Whether it names more than speech, music and effects."""
+        return not set(self.classes) <= set(CLASSES) or self.seconds > 1
+
+    @property
+    def row(self) -> Row:
+        return {"model": self.name, "engine": "peer"}
 
     def stream(self, rate: int = RATE) -> Callable[[Pcm], Any]:
         """Behind the quickest downmix and resampler that are fit for it."""

@@ -6,16 +6,23 @@ import argparse
 import ctypes
 import os
 import platform
+from collections.abc import Sequence
 from typing import Any
 
 from bench.measure import accuracy, latency, peers
 from bench.measure.comparison import compare
 from bench.measure.footprint import footprint
-from bench.measure.models import find_setups, installed_engines, leading
+from bench.measure.models import Setup, find_setups, installed_engines, leading
+from bench.measure.parity import parity
+from bench.measure.timing import Row
 from edge import __version__
 from edge.compiler.targets import find_target
 from edge.system.messages import warn
+from edge.system.outputs import Outputs
 from train.console import progress
+from train.evaluation.genre import labelled_audio
+from train.evaluation.selection import Selection
+from train.evaluation.tags import tagged_audio
 
 _MOST_THREADS = 8
 
@@ -36,20 +43,34 @@ def machine() -> dict[str, Any]:
 def _find_peers(options: argparse.Namespace) -> list[peers.Peer]:
     silero = peers.silero()
     if silero is None:
-        warn("Silero VAD is left out: install edge-audio[bench]", "edge-bench")
+        warn("Silero VAD is left out: install edge-audio[silero]", "edge-bench")
     named = [peers.yamnet(options.yamnet)] if options.yamnet else []
     return [*peers.paper_peers(), *filter(None, [silero]), *named, *map(peers.crnn, options.crnn)]
 
 
-def _on_host(options: argparse.Namespace) -> dict[str, Any]:
+def _accuracy(
+    options: argparse.Namespace,
+    setups: Sequence[Setup],
+    rivals: Sequence[peers.Peer],
+    outputs: Outputs,
+) -> dict[str, list[Row]]:
+    selection, sections = Selection.of(options), {}
+    labelled = labelled_audio(options.data, selection) if options.data else []
+    outputs.protect(path for audio in labelled for path in audio.files)
+    if options.tag_data:
+        taggers = accuracy.taggers_among(setups)
+        tagged = tagged_audio(options.tag_data, taggers[0].model.labels, selection)
+        outputs.protect(tagged.files)
+        sections = accuracy.tag_accuracy(tagged, taggers, rivals)
+    return (accuracy.genre_accuracy(labelled, setups, rivals) if labelled else {}) | sections
+
+
+def _on_host(options: argparse.Namespace, outputs: Outputs) -> dict[str, Any]:
     setups = find_setups(options.model, options.engine or installed_engines())
     rivals, calls, few = _find_peers(options), options.calls, max(options.calls // 10, 1)
     report: dict[str, Any] = {}
     # First, so that a mistake in the data shows before the timing.
-    if options.data:
-        report["accuracy"] = list(accuracy.genre_accuracy(options.data, setups, rivals))
-    if options.tag_data:
-        report["tags"] = list(accuracy.tag_accuracy(options.tag_data, setups, rivals))
+    report |= _accuracy(options, setups, rivals, outputs)
     report["latency"] = list(latency.by_stage(setups, calls))
     report["peers"], report["second_us"] = compare(leading(setups), rivals, max(calls // 4, 1))
     report["inputs"] = [row for first in leading(setups) for row in latency.by_input(first, calls)]
@@ -59,7 +80,7 @@ def _on_host(options: argparse.Namespace) -> dict[str, Any]:
         report["chunks"] += latency.by_chunk(setup, few)
         report["threads"] += latency.by_threads(setup, max(calls // 2, 1), threads)
         report["footprint"].append(footprint(setup, min(few, 3)))
-        report["parity"] += accuracy.parity(setup)
+        report["parity"] += parity(setup)
     return report
 
 
@@ -70,6 +91,6 @@ def _on_target(options: argparse.Namespace) -> dict[str, Any]:
     return {"firmware": [row for model in models for row in cost_on(options.target, model)]}
 
 
-def measure(options: argparse.Namespace) -> dict[str, Any]:
-    sections = _on_target(options) if options.target else _on_host(options)
+def measure(options: argparse.Namespace, outputs: Outputs) -> dict[str, Any]:
+    sections = _on_target(options) if options.target else _on_host(options, outputs)
     return {"version": __version__, "machine": machine(), **sections}

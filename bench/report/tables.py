@@ -13,7 +13,9 @@ from edge.system.messages import printable
 
 _TITLES = {
     "accuracy": "Accuracy on the labelled audio, in percent",
+    "programmes": "Accuracy on each programme, in percent",
     "tags": "Tags on the labelled clips, in percent",
+    "each_tag": "Each tag that the clips have, in percent",
     "peers": "Medians against peers for a second of audio, side by side on one thread",
     "latency": "A second of 48 kHz stereo int16, by stage and engine",
     "chunks": "A second of 48 kHz stereo int16, by the size of its chunks",
@@ -21,7 +23,7 @@ _TITLES = {
     "threads": "Threads with a stream each",
     "footprint": "A new Python process to its first result, and the model's size",
     "parity": "Int8 against the float network, on generated audio",
-    "firmware": "A second of 48 kHz stereo int16 through the C API, under qemu",
+    "firmware": "48 kHz stereo int16 through the C API under qemu, with times modelled at 1.5 GHz",
 }
 _WORDS = {"us": "µs", "mb": "MB", "kb": "kB", "f1": "F1", "percent": "%"}
 

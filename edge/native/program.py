@@ -21,6 +21,7 @@ from edge.modelfile.layers import (
     Layer,
     MeanPool,
     Network,
+    Settings,
     Tensor,
 )
 from edge.native import abi
@@ -146,12 +147,11 @@ def _key(front_end: FrontEnd) -> int:
 
 
 def pack_model(description: Description) -> bytes:
-    settings = description.settings
-    return pack(settings.front_end, description.network, settings.task == "tags")
+    return pack(description.settings.front_end, description.network, description.settings)
 
 
 def pack(
-    front_end: FrontEnd, network: Network | int = CLASS_COUNT, is_tagger: bool = False
+    front_end: FrontEnd, network: Network | int = CLASS_COUNT, settings: Settings | None = None
 ) -> bytes:
     """`network` is only the number of outputs where another engine runs it, or none does."""
     block = bytearray(round_up(ctypes.sizeof(abi.Program), _ALIGNMENT))
@@ -168,10 +168,12 @@ def pack(
         band_edges=_append(block, array("f", front_end.band_edges_hz)),
         standardisation=_append(block, array("f", front_end.centres + front_end.gains)),
         context=1,
-        is_tagger=is_tagger,
+        is_tagger=settings is not None and settings.task == "tags",
         front_end_key=_key(front_end),
         output_count=network if isinstance(network, int) else network.output.shape[2],
     )
+    if settings is not None and settings.task == "genre":
+        program.thresholds[:] = settings.thresholds
     if isinstance(network, Network):
         _pack_network(block, program, network)
     block[: ctypes.sizeof(program)] = bytes(program)

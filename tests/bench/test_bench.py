@@ -3,11 +3,12 @@
 import json
 import re
 import shutil
+import sys
 from html.parser import HTMLParser
 
 import numpy as np
 import pytest
-from helpers import SOUNDS, run, write_media
+from helpers import ROOT, SOUNDS, output, run, write_media
 
 from bench.cli import main
 from bench.measure import accuracy, latency, peers
@@ -15,6 +16,9 @@ from bench.measure.models import Setup, find_setups
 from bench.measure.timing import seconds_of_audio
 from bench.report import regressions
 from edge.modelfile.reading import locate
+from train.cli import main as train_main
+from train.evaluation.selection import Selection
+from train.evaluation.tags import tagged_audio
 from train.fitting.networks import load_float
 
 QUICK = ("--calls", 2, "--engine", "native", "--model", "paper")
@@ -75,6 +79,25 @@ def test_the_report_covers_every_model_and_engine(programme, tmp_path, capfd):
     assert (tmp_path / "a.png").read_bytes().startswith(b"\x89PNG")
 
 
+def test_each_programme_is_scored_as_evaluate_does_and_with_no_torch(programme, tmp_path, capfd):
+    for name, music_from in (("a", 8), ("b", 4)):
+        shutil.copy(programme / "show.flac", tmp_path / f"{name}.flac")
+        rows = [f"{at},{('speech', 'music')[at // 8]},{int(at >= music_from)}" for at in range(16)]
+        (tmp_path / f"{name}.csv").write_text("\n".join(["second,label,music_present", *rows]))
+    script = "import sys, bench.cli; assert not bench.cli.main(); assert 'torch' not in sys.modules"
+    words = (*QUICK, "--data", tmp_path, "--json", "-")
+    report = json.loads(output(sys.executable, "-c", script, *words, cwd=ROOT))
+    expected = run(train_main, capfd, "evaluate", tmp_path, "--model", "paper", "--json", "-")[1]
+    found = [row for row in report["programmes"] if row["model"] == "paper"]
+    assert [(row["programme"], row["balanced_accuracy"], row["music_f1"]) for row in found] == [
+        (row["name"], row["balanced_accuracy"], row["music_f1"]) for row in json.loads(expected)
+    ]
+    assert found[0]["music_f1"] > found[1]["music_f1"]
+    for name in ("a.csv", "b.flac"):
+        errors = run(main, capfd, *words[:-1], tmp_path / name, "--force")[2]
+        assert "it is an input" in errors[0]
+
+
 def test_tags_are_scored_beside_a_peer_with_classes_of_its_own(clip, tmp_path):
     for name, start in (("speech", 0), ("none", 8)):
         (tmp_path / name).mkdir()
@@ -82,7 +105,9 @@ def test_tags_are_scored_beside_a_peer_with_classes_of_its_own(clip, tmp_path):
     deaf = peers.Peer(
         "deaf", 16_000, lambda: lambda _: np.ones(4), ("Conversation", *SOUNDS, "Bark")
     )
-    ours, theirs = accuracy.tag_accuracy(tmp_path, find_setups(["tagger"], ["native"]), [deaf])
+    taggers = find_setups(["tagger"], ["native"])
+    data = tagged_audio(tmp_path, taggers[0].model.labels, Selection())
+    ours, theirs = accuracy.tag_accuracy(data, taggers, [deaf])["tags"]
     assert (ours["macro_f1"], theirs["macro_f1"]) == pytest.approx((100, 200 / 3))
 
 
@@ -91,7 +116,7 @@ def test_a_budget_sets_the_status_and_the_page_stands_alone(tmp_path, capfd):
     words = (*QUICK[:-1], model, "--html", page := tmp_path / "page.html")
     assert run(main, capfd, *words, "--budget-ms", 1e6)[0] == 0
     assert "Passed: a second within" in page.read_text()
-    status, _, errors = run(main, capfd, *words, "--budget-ms", 1e-6)
+    status, _, errors = run(main, capfd, *words, "--budget-ms", 1e-6, "--force")
     assert (status, len(errors)) == (1, 1)
     tags, parser = [], HTMLParser()
     parser.handle_starttag = lambda tag, attributes: tags.append((tag, dict(attributes)))
@@ -134,11 +159,12 @@ def test_a_comparison_sets_the_status(tmp_path, capfd, p50, status):
     [
         (["--compare", "a.json"], "it is not a report"),
         (["--compare", "a.json", "--json", "a.json"], "it is an input"),
-        (["--json", "missing/a.json"], "no file can be written there"),
+        (["--json", "a.json"], "give --force"),
+        (["--json", "missing/a.json"], "its folder does not exist"),
         (["--yamnet", "a.json"], "is not a model"),
         (["--crnn", "a.json"], "is not a model"),
         (["--plot", "a.png"], "give --data"),
-        (["--target", "armv7", "--budget-ms", "1"], "not for --target"),
+        (["--target", "armv7"], "--engine is not for --target"),
     ],
 )
 def test_a_mistake_gets_one_line(tmp_path, capfd, monkeypatch, words, cause):

@@ -52,7 +52,8 @@ class TaggedClip(Clip):
         return parts or [self]
 
 
-def _key(tag: str) -> str:
+def tag_key(tag: str) -> str:
+    """The same for all spellings of one tag."""
     return unicodedata.normalize("NFKC", tag).casefold()
 
 
@@ -75,7 +76,9 @@ def _tags_of(row: Row) -> list[str]:
     column = _tag_column(row)
     cell = " ".join(row[column].split())
     names = re.findall(_LISTED_NAME, cell) if column in _LIST_COLUMNS else [cell]
-    return [name for name in (name.strip(' "') for name in names) if _key(name) not in ("", NO_TAG)]
+    return [
+        name for name in (name.strip(' "') for name in names) if tag_key(name) not in ("", NO_TAG)
+    ]
 
 
 def tags_cell(tags: Iterable[str]) -> str:
@@ -131,7 +134,7 @@ def _from_folder(folder: Path) -> list[TaggedClip]:
     tags = defaultdict[Path, list[str]](list)
     for child in label_folders(folder):
         for path in media_files(child):
-            tags[path.resolve()] += [] if _key(child.name) == NO_TAG else [child.name]
+            tags[path.resolve()] += [] if tag_key(child.name) == NO_TAG else [child.name]
     for path in sorted(folder.iterdir()):
         if tags and is_media(path) and not path.name.startswith("."):
             warn(f"{path}: left out, as it is in no tag's folder", "edge-train")
@@ -159,11 +162,11 @@ def read_tagged(
             raise EdgeError(f"{source}: no audio; give a table, or a folder with a folder a tag")
         found += clips
     spellings = Counter(unicodedata.normalize("NFC", tag) for clip in found for tag in clip.tags)
-    names = {_key(tag): tag for tag, _ in reversed(spellings.most_common())}
+    names = {tag_key(tag): tag for tag, _ in reversed(spellings.most_common())}
     by_path: dict[Path, TaggedClip] = {}
     for clip in found:
-        events = tuple((onset, offset, names[_key(tag)]) for onset, offset, tag in clip.events)
-        spelt = replace(clip, events=events).with_tags(names[_key(tag)] for tag in clip.tags)
+        events = tuple((onset, offset, names[tag_key(tag)]) for onset, offset, tag in clip.events)
+        spelt = replace(clip, events=events).with_tags(names[tag_key(tag)] for tag in clip.tags)
         if by_path.setdefault(clip.path, spelt) != spelt:
             raise EdgeError(f"{clip.path} is listed twice, with different values")
     return list(by_path.values())
@@ -171,17 +174,17 @@ def read_tagged(
 
 def spelt_as(clips: Sequence[TaggedClip], names: Sequence[str]) -> list[TaggedClip]:
     """The clips, with each tag that is among `names` in their letter case."""
-    known = {_key(name): name for name in names}
-    return [clip.with_tags(known.get(_key(tag), tag) for tag in clip.tags) for clip in clips]
+    known = {tag_key(name): name for name in names}
+    return [clip.with_tags(known.get(tag_key(tag), tag) for tag in clip.tags) for clip in clips]
 
 
 def choose_tags(clips: Sequence[TaggedClip], wanted: Sequence[str] = ()) -> tuple[str, ...]:
     """The wanted tags as the data spells them, or else all of them."""
-    known = {_key(tag): tag for tag in sorted({tag for clip in clips for tag in clip.tags})}
+    known = {tag_key(tag): tag for tag in sorted({tag for clip in clips for tag in clip.tags})}
     for name in wanted:
-        if _key(name) not in known:
+        if tag_key(name) not in known:
             raise unknown_name("tag", name, known.values())
-    tags = tuple(dict.fromkeys(known[_key(name)] for name in wanted) or known.values())
+    tags = tuple(dict.fromkeys(known[tag_key(name)] for name in wanted) or known.values())
     check_tags(tags, [0.5] * len(tags))  # now, and not after the training
     return tags
 

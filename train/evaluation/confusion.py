@@ -38,6 +38,13 @@ class Confusion:
         return table
 
 
+def f1_of_counts(hits: Any, given: Any, true: int) -> Any:
+    """In percent, for numbers or for arrays."""
+    return 200 * hits / (given + true)
+
+
 def f1_percent(truth: NDArray[Any], given: NDArray[Any]) -> float | None:
-    positives = int(truth.sum() + given.sum())
-    return 200 * int((truth & given).sum()) / positives if positives else None
+    """None if neither has a positive."""
+    if not (truth.any() or given.any()):
+        return None
+    return float(f1_of_counts((truth & given).sum(), given.sum(), int(truth.sum())))

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import groupby
+from itertools import chain, groupby
 from pathlib import Path
 
 import numpy as np
 from rich.console import Console
 
-from edge.errors import EdgeError
+from edge.arrays import Array
+from edge.errors import EdgeError, require
 from edge.media.finding import is_media
 from edge.media.running import classify_file
 from edge.model import Model
@@ -18,9 +19,10 @@ from edge.native.abi import CLASSES, LABELS
 from edge.results import Decision
 from edge.system.messages import printable
 from train.console import progress
-from train.data.clips import CLASS_NAMES, read_clips
+from train.data.clips import CLASS_NAMES, Clip, read_clips
 from train.data.tables import read_table
 from train.evaluation.confusion import Confusion, f1_percent
+from train.evaluation.selection import Selection
 
 _TRUTH_VALUES = dict.fromkeys(("1", "true", "yes"), "1") | dict.fromkeys(("0", "false", "no"), "0")
 _TABLE_ENDINGS = (".tsv", ".csv")
@@ -84,30 +86,57 @@ def switching(seconds: Sequence[Second], modes: Sequence[str]) -> tuple[float, f
     return 3600 * wrong / len(seconds), float(np.median(delays))
 
 
-def score_programme(name: str, seconds: Sequence[Second], decisions: Sequence[Decision]) -> Score:
+@dataclass(frozen=True)
+class Truth:
+    """What is right at each of a run of results, one a second. -1 is not scored, or not known."""
+
+    labels: Array
+    music: Array  # 1 where it is present at all
+
+    @classmethod
+    def join(cls, parts: Sequence[Truth]) -> Truth:
+        return cls(*map(np.concatenate, zip(*((p.labels, p.music) for p in parts), strict=True)))
+
+    def confusion(self, labels: Array) -> Confusion:
+        return Confusion.of(self.labels[self.labels >= 0], labels[self.labels >= 0])
+
+    def music_f1(self, present: Array) -> float | None:
+        return f1_percent(self.music[self.music >= 0] == 1, present[self.music >= 0])
+
+
+def label_codes(decisions: Sequence[Decision]) -> Array:
+    return np.array([LABELS.index(decision.label) for decision in decisions], int)
+
+
+def music_heard(decisions: Sequence[Decision], threshold: float) -> Array:
+    return np.array([decision.scores["music"] > threshold for decision in decisions], bool)
+
+
+def _programme_truth(name: str, seconds: Sequence[Second], count: int) -> Truth:
     """Second k is judged by the decision that covers k + 0.5 s."""
-    if seconds[-1].index >= len(decisions):
-        raise EdgeError(
-            f"{name}: the table runs to second {seconds[-1].index}, past the audio's end"
-        )
-    scored = [(second, decisions[second.index]) for second in seconds if second.scored]
-    truth = [CLASSES.index(second.label) for second, _ in scored]
-    confusion = Confusion.of(truth, [LABELS.index(decision.label) for _, decision in scored])
-    music = np.array(
-        [
-            (s.music_present, d.scores["music"] > 0.5)
-            for s, d in scored
-            if s.music_present is not None
-        ],
-        bool,
-    ).reshape(-1, 2)
+    last = seconds[-1].index
+    require(last < count, f"{name}: the table runs to second {last}, past the audio's end")
+    truth = Truth(np.full(count, -1), np.full(count, -1))
+    for second in (second for second in seconds if second.scored):
+        truth.labels[second.index] = CLASSES.index(second.label)
+        truth.music[second.index] = -1 if second.music_present is None else second.music_present
+    return truth
+
+
+def score_programme(
+    name: str,
+    seconds: Sequence[Second],
+    decisions: Sequence[Decision],
+    music_threshold: float = 0.5,
+) -> Score:
+    truth = _programme_truth(name, seconds, len(decisions))
     wrong, delay = switching(seconds, [decisions[second.index].mode for second in seconds])
     figures = {
-        "music_f1": f1_percent(music[:, 0], music[:, 1]),
+        "music_f1": truth.music_f1(music_heard(decisions, music_threshold)),
         "wrong_switches_an_hour": wrong,
         "median_delay_seconds": delay,
     }
-    return Score(name, confusion, figures)
+    return Score(name, truth.confusion(label_codes(decisions)), figures)
 
 
 def find_programmes(source: Path) -> list[tuple[Path, Path]]:
@@ -127,23 +156,55 @@ def find_programmes(source: Path) -> list[tuple[Path, Path]]:
     return pairs
 
 
-def score_clips(model: Model, source: Path, with_training: bool) -> Score:
-    """Each second counts as its clip's class, but for silent ones: clips are often padded."""
-    clips = [clip for clip in read_clips([source]) if with_training or clip.split != "train"]
-    truth, given = list[int](), list[int]()
-    for clip in progress(clips, "Clips"):
-        heard = [d.label for d in classify_file(model, clip.path) if d.label != "silence"]
-        truth += [CLASSES.index(clip.label)] * len(heard)
-        given += map(LABELS.index, heard)
-    if not truth:
-        raise EdgeError(f"{source}: no sound to score; rows marked train need --with-training")
-    return Score(source.name, Confusion.of(truth, given))
+@dataclass(frozen=True)
+class LabelledAudio:
+    """One programme with a row for each second, or clips with a label each."""
+
+    name: str
+    clips: list[Clip]
+    seconds: list[Second]
+    files: list[Path]  # all that it names
+
+    def decisions(self, model: Model) -> list[list[Decision]]:
+        """For each clip."""
+        return [classify_file(model, clip.path) for clip in progress(self.clips, self.name)]
+
+    def truth(self, decisions: Sequence[Sequence[Decision]]) -> Truth:
+        """A clip's seconds count as its class, but for silent ones: clips are often padded."""
+        if self.seconds:
+            return _programme_truth(self.name, self.seconds, len(decisions[0]))
+        labels = np.array(
+            [
+                -1 if decision.label == "silence" else CLASSES.index(clip.label)
+                for clip, found in zip(self.clips, decisions, strict=True)
+                for decision in found
+            ],
+            int,
+        )
+        require(bool((labels >= 0).any()), f"{self.name}: no sound to score")
+        return Truth(labels, np.full(len(labels), -1))
+
+    def score(self, model: Model) -> Score:
+        decisions = self.decisions(model)
+        if self.seconds:
+            return score_programme(self.name, self.seconds, decisions[0], model.thresholds["music"])
+        return Score(self.name, self.truth(decisions).confusion(label_codes([*chain(*decisions)])))
 
 
-def evaluate(model: Model, source: Path, with_training: bool = False) -> Iterator[Score]:
+def labelled_audio(source: Path, selection: Selection) -> list[LabelledAudio]:
+    """Each programme that is here, or else the clips."""
     source.stat()  # raises if it is missing
-    programmes = find_programmes(source)
-    for audio, table in programmes:
-        yield score_programme(audio.stem, read_seconds(table), classify_file(model, audio))
-    if not programmes:
-        yield score_clips(model, source, with_training)
+    if programmes := find_programmes(source):
+        return [
+            LabelledAudio(
+                audio.stem,
+                [Clip(audio, "", "")],
+                read_seconds(table, selection.encoding),
+                [audio, table],
+            )
+            for audio, table in programmes
+        ]
+    listed = read_clips([source], encoding=selection.encoding)
+    clips = list(filter(selection.takes, listed))
+    require(bool(clips), f"{source}: {selection.no_rows}")
+    return [LabelledAudio(source.name, clips, [], [source, *(clip.path for clip in listed)])]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from sklearn import metrics
 
 from edge.system.messages import printable
 from train.data.tagged_clips import TaggedClip
+from train.evaluation.confusion import f1_percent
 
 Truth = NDArray[np.bool_]  # [clip, tag]
 MEASURES = {"precision": "precision", "recall": "recall", "f1": "F1", "average_precision": "AP"}
@@ -25,11 +26,11 @@ def truth_of(clips: Sequence[TaggedClip], tags: Sequence[str]) -> Truth:
 
 
 def _measures(truth: Truth, given: Truth, scores: NDArray[Any]) -> dict[str, float]:
-    shares = metrics.precision_recall_fscore_support(
-        truth, given, average="binary", zero_division=0
-    )[:3]
-    ranked = metrics.average_precision_score(truth, scores) if truth.any() else 0
-    return {name: 100 * float(v) for name, v in zip(MEASURES, (*shares, ranked), strict=True)}
+    hits = (truth & given).sum()
+    precision, recall = (100 * hits / max(side.sum(), 1) for side in (given, truth))
+    ranked = 100 * metrics.average_precision_score(truth, scores) if truth.any() else 0
+    values = precision, recall, f1_percent(truth, given) or 0, ranked
+    return dict(zip(MEASURES, map(float, values), strict=True))
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,7 @@ class TagScore:
     micro: dict[str, float]
     tags: dict[str, dict[str, float]]
     clips: dict[str, int]
+    false_events_an_hour: dict[str, float] = field(default_factory=dict)  # in clips without it
 
     @classmethod
     def of(
@@ -62,10 +64,16 @@ class TagScore:
 
     def table(self) -> Table:
         table = Table("tag", box=None)
-        for heading in (*(f"{name} %" for name in MEASURES.values()), "clips"):
+        for heading in (
+            *(f"{name} %" for name in MEASURES.values()),
+            "clips",
+            "false events an hour",
+        ):
             table.add_column(heading, justify="right")
         rows = [(tag, row, self.clips[tag]) for tag, row in self.tags.items()]
         for name, row, count in (*rows, ("macro", self.macro, ""), ("micro", self.micro, "")):
             cells = (f"{value:.1f}" for value in row.values())
-            table.add_row(Text(printable(name)), *cells, str(count))
+            rate = self.false_events_an_hour.get(name) if count else None
+            events = "" if rate is None else f"{rate:.1f}"
+            table.add_row(Text(printable(name)), *cells, str(count), events)
         return table

@@ -12,7 +12,7 @@ from edge import load
 from edge.errors import require
 from train.data.clips import fingerprint
 from train.data.tagged_clips import Split, TaggedClip, choose_tags
-from train.evaluation.tags import scores_in
+from train.evaluation.tags import Heard
 from train.studies.figures import Spread, markdown_table, write_study
 from train.studies.runs import Lab, Result, Run
 from train.tagging.fit_tagger import Recipe, train_tagger
@@ -26,7 +26,7 @@ def test_fold(clips: Sequence[TaggedClip], cache: Path, settings: tuple[str, Rec
         train_tagger(Split(tags, training, [], []), recipe, cache, 1, Path(scratch) / "fold.edge")
         model = load(Path(scratch) / "fold.edge")
     right = [
-        tags[scores_in(model, clip).mean(axis=0).argmax()] == clip.tags[0]
+        tags[Heard.of(model, clip.path).scores.mean(axis=0).argmax()] == clip.tags[0]
         for clip in clips
         if clip.fold == fold
     ]
