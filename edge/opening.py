@@ -37,18 +37,18 @@ def open_model(model: str | os.PathLike[str], engine: str | None) -> Model:
     name, path = os.fspath(model), locate(model)
     with blaming(path):
         data, kind = read_model_bytes(path)
-        engine = engine or kind
+        engine, settings = engine or kind, None
         if kind == "native":
             description, graphs = archive.decode(data)
             if engine == "native":
                 return model_of(name, description.settings, engine, pack_model(description))
             require(engine in graphs, f"this copy has no {engine} graph")
-            data = graphs[engine]
+            data, settings = graphs[engine], description.settings
         else:
             require(engine == kind, f"only the {kind} engine runs a {kind} file, not {engine}")
         with engine_extra(engine):
             from edge.engines.onnx import OnnxEngine
             from edge.engines.tflite import TfliteEngine
 
-            runner = OnnxEngine(data) if engine == "onnx" else TfliteEngine(data)
+            runner = (OnnxEngine if engine == "onnx" else TfliteEngine)(data, settings)
         return engine_model(name, runner.settings, engine, runner, runner.output_count)

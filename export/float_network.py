@@ -34,7 +34,10 @@ def float_tensors(layer: Convolution) -> tuple[Floats, Floats]:
     """Its weights and its bias, read-only."""
     require(bool(layer.float_weights), "this copy of the model holds only int8 weights")
     weights = np.frombuffer(layer.float_weights, np.float32).reshape(layer.weight_shape)
-    return weights, np.frombuffer(layer.float_bias, np.float32)
+    bias = np.frombuffer(layer.float_bias, np.float32)
+    finite = bool(np.isfinite(weights).all() and np.isfinite(bias).all())
+    require(finite, "a float weight is NaN or infinite; training diverged, or the model is damaged")
+    return weights, bias
 
 
 def patches(layer: Convolution, values: Floats) -> Floats:

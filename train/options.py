@@ -80,7 +80,7 @@ def add_audio(parser: argparse.ArgumentParser) -> None:
 def add_encoding(parser: argparse.ArgumentParser) -> None:
     def encoding(name: str) -> str:
         try:
-            "a".encode(name)
+            b"\xff".decode(name, "replace")
         except (LookupError, ValueError):
             raise argparse.ArgumentTypeError(f"{name!r} is not an encoding of text") from None
         return name

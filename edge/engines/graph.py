@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any
@@ -9,9 +10,8 @@ from typing import Any
 import numpy as np
 
 from edge.arrays import Array
-from edge.errors import require
-from edge.modelfile.archive import settings_from_json
-from edge.modelfile.layers import Quantisation
+from edge.errors import EdgeError, require
+from edge.modelfile.layers import SIGMOID_OUTPUT, Quantisation, Settings
 
 
 @dataclass(frozen=True)
@@ -35,10 +35,27 @@ class Port:
         return scaled.astype(self.dtype).reshape(self.shape)
 
     def decode(self, values: Array) -> Array:
+        """Of scores."""
         if self.quantisation is None:
-            return values.ravel()
+            return checked_scores(values.ravel())
         zero = np.float32(self.quantisation.zero + self._shift)
         return (values.ravel() - zero) * np.float32(self.quantisation.scale)
+
+
+@dataclass(frozen=True)
+class Ports:
+    """Those of a graph that was checked, by name and in order."""
+
+    inputs: dict[str, Port]
+    outputs: dict[str, Port]
+
+
+def checked_scores(scores: Array) -> Array:
+    """No check of a float graph's weights can rule out an overflow on the way."""
+    require(
+        bool(0 <= scores.min() <= scores.max() <= 1.001), "the model gives scores outside 0 to 1"
+    )
+    return scores
 
 
 class Engine(ABC):
@@ -46,14 +63,25 @@ class Engine(ABC):
 
     time_axis: int  # of the history tensor
 
-    def __init__(self, metadata: str | bytes | None, ports: dict[str, Port]) -> None:
-        require(metadata is not None, "it has no edge-audio settings; write it with edge-export")
-        self.settings = settings_from_json(metadata or "")
-        self.ports = ports
-        fits = np.prod(ports["features"].shape) == np.prod(self.settings.front_end.shape)
-        require(bool(fits), "the network does not fit the features")
-        self.output_count = int(np.prod(ports["scores"].shape))
-        self.settings.check_outputs(self.output_count)
+    def __init__(self, settings: Settings, ports: Ports) -> None:
+        self.settings, self.ports = settings, ports.inputs | ports.outputs
+        names = [*ports.inputs, *ports.outputs]
+        wired = names in (["features", "scores"], ["features", "history", "scores", "next_history"])
+        require(wired, "its inputs and outputs are not those that edge-export writes")
+        history = self.ports.get("history")
+        carried = history == self.ports.get("next_history")
+        require(carried and (not history or len(history.shape) == 4), "its history does not fit")
+        fits = math.prod(self.ports["features"].shape) == math.prod(settings.front_end.shape)
+        require(fits, "the network does not fit the features")
+        ends_well = self.ports["scores"].quantisation in (None, SIGMOID_OUTPUT)
+        require(ends_well, "the last layer must be a sigmoid")
+        self.output_count = math.prod(self.ports["scores"].shape)
+        settings.check_outputs(self.output_count)
+
+    def try_once(self) -> None:
+        """So that what only the runtime can find is found at load."""
+        features = np.zeros(self.ports["features"].shape, np.float32)
+        self.step(features, self.empty_history(), np.empty(self.output_count, np.float32))
 
     @abstractmethod
     def invoke(self, inputs: dict[str, Array]) -> list[Array]:
@@ -75,6 +103,9 @@ class Engine(ABC):
         inputs = {"features": self.ports["features"].encode(features)}
         if history is not None:
             inputs["history"] = history
-        outputs = self.invoke(inputs)
+        try:
+            outputs = self.invoke(inputs)
+        except Exception as error:  # each runtime has kinds of its own
+            raise EdgeError("the model is damaged: its graph fails to run") from error
         scores[:] = self.ports["scores"].decode(outputs[0])
         return None if history is None else outputs[1]

@@ -4,12 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-import numpy as np
-
 from edge.arrays import Array
-from edge.engines.graph import Engine, Port
-from edge.modelfile.archive import METADATA_KEY
-from edge.modelfile.layers import Quantisation
+from edge.engines.graph import Engine
+from edge.modelfile.archive import settings_from_json
+from edge.modelfile.layers import Settings
 
 
 def onnx_session(graph: bytes) -> Any:
@@ -24,19 +22,14 @@ def onnx_session(graph: bytes) -> Any:
 class OnnxEngine(Engine):
     time_axis = 3
 
-    def __init__(self, graph: bytes) -> None:
+    def __init__(self, graph: bytes, settings: Settings | None = None) -> None:
+        """`settings` stand in for the graph's own."""
+        from edge.engines.onnx_check import check_onnx, read_onnx
+
+        model, metadata = read_onnx(graph)
+        super().__init__(settings or settings_from_json(metadata), check_onnx(model))
         self._session = onnx_session(graph)
-        metadata = self._session.get_modelmeta().custom_metadata_map
-        ports = {}
-        for value in self._session.get_inputs() + self._session.get_outputs():
-            stated = metadata.get(f"{value.name}_quantisation")
-            if stated is None:
-                ports[value.name] = Port(tuple(value.shape), np.dtype(np.float32), None)
-            else:
-                scale, zero = stated.split()
-                quantisation = Quantisation(float(scale), int(zero) - 128)
-                ports[value.name] = Port(tuple(value.shape), np.dtype(np.uint8), quantisation)
-        super().__init__(metadata.get(METADATA_KEY), ports)
+        self.try_once()
 
     def invoke(self, inputs: dict[str, Array]) -> list[Array]:
         outputs: list[Array] = self._session.run(None, inputs)

@@ -5,12 +5,10 @@ from __future__ import annotations
 from collections import deque
 from typing import Any
 
-import numpy as np
-
 from edge.arrays import Array
-from edge.engines.graph import Engine, Port
-from edge.modelfile.archive import METADATA_KEY
-from edge.modelfile.layers import Quantisation
+from edge.engines.graph import Engine
+from edge.modelfile.archive import settings_from_json
+from edge.modelfile.layers import Settings
 
 
 def tflite_interpreter(graph: bytes) -> Any:
@@ -24,29 +22,18 @@ def tflite_interpreter(graph: bytes) -> Any:
 class TfliteEngine(Engine):
     time_axis = 2
 
-    def __init__(self, graph: bytes) -> None:
-        from ai_edge_litert import schema_py_generated as schema
+    def __init__(self, graph: bytes, settings: Settings | None = None) -> None:
+        """`settings` stand in for the graph's own."""
+        from edge.engines.tflite_check import check_tflite, read_tflite
 
+        model, metadata = read_tflite(graph)
+        super().__init__(settings or settings_from_json(metadata), check_tflite(model))
         interpreter = tflite_interpreter(graph)
         # An interpreter owns its tensors, so calls that overlap each borrow their own.
         self._graph, self._idle = graph, deque([interpreter])
-        outputs = interpreter.get_output_details()
-        details = interpreter.get_input_details() + outputs
-        self._indices = {detail["name"]: detail["index"] for detail in details}
-        self._outputs = [detail["index"] for detail in outputs]
-        model = schema.Model.GetRootAs(graph)
-        entries = (model.Metadata(index) for index in range(model.MetadataLength()))
-        buffer = next((e.Buffer() for e in entries if e.Name() == METADATA_KEY.encode()), None)
-        super().__init__(
-            None if buffer is None else model.Buffers(buffer).DataAsNumpy().tobytes(),
-            {detail["name"]: self._port(detail) for detail in details},
-        )
-
-    @staticmethod
-    def _port(detail: dict[str, Any]) -> Port:
-        scale, zero = detail["quantization"]
-        quantisation = Quantisation(scale, zero) if scale else None
-        return Port(tuple(detail["shape"]), np.dtype(detail["dtype"]), quantisation)
+        self._indices = {port["name"]: port["index"] for port in interpreter.get_input_details()}
+        self._outputs = [port["index"] for port in interpreter.get_output_details()]
+        self.try_once()
 
     def invoke(self, inputs: dict[str, Array]) -> list[Array]:
         try:

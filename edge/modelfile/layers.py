@@ -7,18 +7,19 @@ little-endian bytes, so that a device needs no NumPy. Activations are [band, tim
 from __future__ import annotations
 
 import math
+from array import array
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar
 
 from edge.errors import require
+from edge.modelfile.limits import MAX_LAYERS, MAX_TAGS, Cost, check_strides, padded
 from edge.native import abi
 
 Shape = tuple[int, int, int]
 WINDOW_PEDESTALS = {"hann": 0.5, "hamming": 0.54}
 MAX_BAND_HZ = 7_000.0  # where the rate-halving filter stops being flat and free of aliases
-MAX_ACTIVATIONS = 1 << 22
-MAX_TAGS = 1_000
+_MAX_BIAS = 1 << 30  # which leaves room in 32 bits for the products
 
 
 @dataclass(frozen=True)
@@ -42,16 +43,19 @@ class FrontEnd:
         require(self.window in WINDOW_PEDESTALS, f"unknown window {self.window!r}")
         require(0.004 <= self.window_seconds <= 0.25, "the window must last 4 to 250 ms")
         require(1 <= self.frames <= 512 and 1 <= self.bands <= 256, "too many frames or bands")
+        require(0 < self.hop_seconds <= 1, "the hop must be above 0 and at most one second")
         span = (self.frames - 1) * self.hop_seconds + self.window_seconds
-        require(self.hop_seconds > 0 and span <= 1, "the frames must fit in one second")
+        require(span <= 1, "the frames must fit in one second")
         require(0 <= self.lowest_hz < self.highest_hz <= MAX_BAND_HZ, "bands must end by 7 kHz")
         require(1e-20 <= self.floor <= 1, "the floor must lie between 1e-20 and 1")
         if self.statistics:
             sizes = {len(self.centres), len(self.gains)}
             require(sizes == {2 * self.bands}, "each statistic needs a centre and a gain")
-            require(all(map(math.isfinite, self.centres + self.gains)), "a centre is not finite")
+            sane = all(abs(value) <= 1e9 for value in self.centres + self.gains)
+            require(sane, "centres and gains must lie within ±1e9")
         else:
             require(self.frames % abi.BLOCK_LANES == 0, "frames must be a multiple of 16")
+            require(not (self.centres or self.gains), "only statistics have centres and gains")
 
     @property
     def shape(self) -> Shape:
@@ -105,7 +109,8 @@ class Convolution:
 
     def __post_init__(self) -> None:
         require(self.activation in ("relu", "sigmoid"), f"unknown activation {self.activation!r}")
-        require(min(*self.kernel, *self.stride, self.outputs) >= 1, "an empty layer")
+        require(self.outputs >= 1, "a layer is empty")
+        check_strides(*self.kernel, *self.stride)
         count, vector = math.prod(self.weight_shape), 4 * self.outputs
         floats = len(self.float_weights), len(self.float_bias)
         integers = len(self.weights), len(self.weight_scales), len(self.bias)
@@ -113,6 +118,7 @@ class Convolution:
         whole &= integers in ((0, 0, 0), (count, vector, vector))
         require(whole, "a layer's tensors do not match its shape")
         require(0x80 not in self.weights, "a weight lies outside ±127")
+        require(all(abs(v) <= _MAX_BIAS for v in array("i", self.bias)), "a bias is too large")
 
     @property
     def weight_shape(self) -> tuple[int, int, int, int]:
@@ -123,12 +129,18 @@ class Convolution:
         bands, times, channels = source.shape
         fits = bands >= self.kernel[0] and times >= self.kernel[1] and channels == self.inputs
         require(fits, "a layer does not fit the one before it")
+        ratio = source.quantisation.scale / self.sums.scale
+        in_range = all(0 < scale * ratio < 1e20 for scale in array("f", self.weight_scales))
+        require(in_range, "a weight scale is out of range")
         shape = (
             (bands - self.kernel[0]) // self.stride[0] + 1,
             (times - self.kernel[1]) // self.stride[1] + 1,
             self.outputs,
         )
         return Tensor(shape, SIGMOID_OUTPUT if self.activation == "sigmoid" else self.sums)
+
+    def count(self, cost: Cost, source: Tensor, result: Tensor) -> None:
+        cost.add_product(result.positions, self.outputs, math.prod(self.kernel), self.inputs)
 
 
 @dataclass(frozen=True)
@@ -140,6 +152,9 @@ class MeanPool:
     def after(self, source: Tensor) -> Tensor:
         return Tensor((1, 1, source.shape[2]), source.quantisation)
 
+    def count(self, cost: Cost, source: Tensor, result: Tensor) -> None:
+        cost.add_work(source.positions * padded(source.shape[2]))
+
 
 # Every `match` on a layer ends in `assert_never`, so mypy names each place that a new kind needs.
 Layer = Convolution | MeanPool
@@ -150,8 +165,9 @@ class Tensor:
     shape: Shape
     quantisation: Quantisation
 
-    def __post_init__(self) -> None:
-        require(0 < math.prod(self.shape) <= MAX_ACTIVATIONS, "a layer is too large")
+    @property
+    def positions(self) -> int:
+        return self.shape[0] * self.shape[1]
 
 
 def walk(source: Tensor, layers: Sequence[Layer]) -> Iterator[tuple[Layer, Tensor, Tensor]]:
@@ -180,6 +196,13 @@ class Network:
         require(has_encoder, "the encoder must start with a convolution")
         require((self.context > 1) == bool(self.head), "a head needs context, and the reverse")
         require(1 <= self.context <= 600, "the context must be 1 to 600 seconds")
+        few = len(self.encoder) + len(self.head) <= MAX_LAYERS
+        require(few, f"a model may have {MAX_LAYERS} layers at most")
+        cost = Cost()
+        cost.add_output(self.history.positions * padded(self.history.shape[2]))
+        for layer, source, result in self.steps():
+            layer.count(cost, source, result)
+            cost.add_output(result.positions * padded(result.shape[2]))
         for tensor in (self.embedding, self.output):
             require(tensor.shape[:2] == (1, 1), "the encoder and the head must end in a vector")
         require(self.output.quantisation == SIGMOID_OUTPUT, "the last layer must be a sigmoid")
@@ -208,7 +231,7 @@ def check_tags(names: Sequence[str], thresholds: Sequence[float]) -> None:
         require(printable and bool(name), f"the tag {name!a} needs a name of printable characters")
     require(len(set(names)) == len(names), "two tags have the same name")
     valid = len(thresholds) == len(names) and all(0 <= value <= 1 for value in thresholds)
-    require(valid, "each tag needs a threshold from 0 to 1")
+    require(valid, "each label needs a threshold from 0 to 1")
 
 
 @dataclass(frozen=True)
@@ -221,12 +244,10 @@ class Settings:
     task: str = "genre"  # or "tags"
 
     def __post_init__(self) -> None:
-        if self.task == "tags":
-            check_tags(self.labels, self.thresholds)
-            return
-        require(self.task == "genre", f"unknown task {self.task!r}")
-        require(self.labels == abi.CLASSES, f"the labels must be {', '.join(abi.CLASSES)}")
-        require(len(self.thresholds) == len(self.labels), "each label needs a threshold")
+        require(self.task in ("genre", "tags"), f"unknown task {self.task!r}")
+        named = self.task == "tags" or self.labels == abi.CLASSES
+        require(named, f"the labels must be {', '.join(abi.CLASSES)}")
+        check_tags(self.labels, self.thresholds)
 
     def check_outputs(self, count: int) -> None:
         if self.task == "tags":

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from edge.errors import EdgeError, naming, require, unknown_name
 from edge.modelfile import archive
-from edge.modelfile.archive import MAX_MODEL_BYTES
 from edge.modelfile.layers import Description
+from edge.modelfile.limits import MAX_MODEL_BYTES
 
 SHIPPED = Path(__file__).parent.with_name("models")
 ENGINE_NAMES = ("native", "tflite", "onnx")

@@ -12,7 +12,6 @@ import zlib
 from array import array
 from typing import assert_never
 
-from edge.errors import require
 from edge.modelfile.layers import (
     WINDOW_PEDESTALS,
     Convolution,
@@ -96,7 +95,6 @@ def _pack_convolution(
     zero, ratio = source.quantisation.zero, source.quantisation.scale / layer.sums.scale
     bias = (value - zero * total for value, total in zip(array("i", layer.bias), sums, strict=True))
     multipliers = array("f", (scale * ratio for scale in array("f", layer.weight_scales)))
-    require(all(map(math.isfinite, multipliers)), "a weight scale is not finite")
     packed.weight_sums, packed.bias = _append(block, sums), _append(block, array("i", bias))
     packed.multipliers = _append(block, multipliers)
     if layer.activation == "sigmoid":

@@ -14,13 +14,14 @@ from numpy.typing import ArrayLike, NDArray
 from onnx import TensorProto, helper, numpy_helper
 
 from edge import __version__
+from edge.engines.onnx_check import OPSET
 from edge.modelfile.archive import METADATA_KEY, settings_to_json
 from edge.modelfile.layers import Convolution, Description, Quantisation, Tensor
 from edge.native.program import sigmoid_table
 from export.float_network import float_tensors
 from export.graphs.writer import GraphWriter
 
-_OPSET, _IR_VERSION = 13, 7
+_IR_VERSION = 7
 _TIME_AXIS = 3
 
 
@@ -112,7 +113,7 @@ class OnnxWriter(GraphWriter[str]):
     def serialise(self) -> bytes:
         model = helper.make_model(
             self._graph,
-            opset_imports=[helper.make_opsetid("", _OPSET)],
+            opset_imports=[helper.make_opsetid("", OPSET)],
             ir_version=_IR_VERSION,
             producer_name="edge-audio",
             producer_version=__version__,

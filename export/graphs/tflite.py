@@ -10,16 +10,12 @@ from ai_edge_litert import schema_py_generated as schema
 from numpy.typing import NDArray
 
 from edge import __version__
+from edge.engines.tflite_check import TYPES
 from edge.modelfile.archive import METADATA_KEY, settings_to_json
 from edge.modelfile.layers import Convolution, Description, Tensor
 from export.float_network import float_tensors
 from export.graphs.writer import GraphWriter
 
-_TYPES = {
-    "int8": schema.TensorType.INT8,
-    "int32": schema.TensorType.INT32,
-    "float32": schema.TensorType.FLOAT32,
-}
 # The first version of each operator that takes int8.
 _INT8_VERSIONS = {"CONV_2D": 3, "LOGISTIC": 2, "AVERAGE_POOL_2D": 2, "CONCATENATION": 2, "SLICE": 2}
 _TIME_AXIS = 2
@@ -54,7 +50,7 @@ class TfliteWriter(GraphWriter[int]):
 
     def _tensor(self, shape: tuple[int, ...], kind: str, **fields: Any) -> int:
         index = len(self._graph.tensors)
-        tensor = schema.TensorT(shape=list(shape), type=_TYPES[kind], name=f"t{index}", **fields)
+        tensor = schema.TensorT(shape=list(shape), type=TYPES[kind], name=f"t{index}", **fields)
         self._graph.tensors.append(tensor)
         return index
 

@@ -1,8 +1,11 @@
 """Label tables as people save them, and the split."""
 
 from pathlib import Path
+from random import Random
 
+import fuzz_tables
 import pytest
+from fuzz_choices import Choices
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -153,3 +156,9 @@ def test_an_empty_label_is_unknown_in_a_gathered_table_and_a_mistake_in_others(r
     assert [(clip.label, clip.source) for clip in found] == [("speech", "news"), ("effect", "")]
     found = read_clips([tmp_path / "labels.csv"], with_unlabelled=True)
     assert [clip.label for clip in found] == ["speech", "", "effect"]
+
+
+def test_any_table_is_read_or_refused(tmp_path):
+    table, random = fuzz_tables.lay_out(tmp_path), Random(0)
+    taken = [fuzz_tables.check(Choices(random.randbytes(96)), table) for _ in range(1_500)]
+    assert 150 < sum(map(bool, taken)) < 1_350

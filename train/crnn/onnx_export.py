@@ -7,6 +7,7 @@ import logging
 import shutil
 import tempfile
 import warnings
+from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -16,9 +17,10 @@ from onnxruntime import quantization
 
 from edge.arrays import Floats
 from edge.engines.clip_features import BANDS, FRAMES, SECONDS
-from edge.engines.clip_tagger import open_clip_tagger
+from edge.engines.clip_tagger import ClipSettings, open_clip_tagger
+from edge.engines.onnx_check import OPSET
 from edge.errors import require
-from edge.modelfile.archive import CLIP_TASK, FORMAT_VERSION, METADATA_KEY
+from edge.modelfile.archive import FORMAT_VERSION, METADATA_KEY
 from edge.results import Tags, over_thresholds
 from edge.system.outputs import Outputs
 from export.parity import Parity
@@ -50,17 +52,12 @@ def _write_float(fitted: Fitted, path: Path) -> None:
             path,
             input_names=["features"],
             output_names=["scores"],
-            opset_version=13,
+            opset_version=OPSET,
             dynamo=False,
         )
     model, tags = onnx.load(path), fitted.maker.tags
-    settings = {
-        "format_version": FORMAT_VERSION,
-        "task": CLIP_TASK,
-        "labels": tags,
-        "thresholds": [_THRESHOLD] * len(tags),
-        "highest_hz": fitted.maker.highest_hz,
-    }
+    own = ClipSettings(tags, (_THRESHOLD,) * len(tags), fitted.maker.highest_hz)
+    settings = {"format_version": FORMAT_VERSION, **asdict(own)}
     onnx.helper.set_model_props(model, {METADATA_KEY: json.dumps(settings)})
     onnx.save(model, path)
 

@@ -1,0 +1,34 @@
+"""Turns a fuzzer's bytes into choices, so that one harness serves atheris and the seeded tests."""
+
+import sys
+
+
+class Choices:
+    def __init__(self, data):
+        self._bytes = iter(data)
+
+    def below(self, count):
+        value = next(self._bytes, 0)
+        return (value if count <= 256 else value << 8 | next(self._bytes, 0)) % count
+
+    def of(self, values):
+        return values[self.below(len(values))]
+
+    def bytes(self, most):
+        return bytes(self.below(256) for _ in range(self.below(most + 1)))
+
+
+def fuzz(harness):
+    """Run under atheris. Arguments are libFuzzer's, such as -max_total_time=600."""
+    import atheris
+
+    for name, module in list(sys.modules.items()):
+        if name.startswith(("edge.modelfile", "edge.engines", "train.data")):
+            for value in list(vars(module).values()):
+                members = vars(value).values() if isinstance(value, type) else [value]
+                for member in members:
+                    if hasattr(member, "__code__") and member.__module__ == name:
+                        atheris.instrument_func(member)
+    caps = ["-timeout=10", "-rss_limit_mb=1500", "-max_len=96", "-len_control=0"]
+    atheris.Setup([sys.argv[0], *caps, *sys.argv[1:]], harness)
+    atheris.Fuzz()
