@@ -162,7 +162,7 @@ def test_a_comparison_sets_the_status(tmp_path, capfd, p50, status):
         (["--json", "a.json"], "give --force"),
         (["--json", "missing/a.json"], "its folder does not exist"),
         (["--yamnet", "a.json"], "is not a model"),
-        (["--crnn", "a.json"], "is not a model"),
+        (["--crnn", "a.json"], "is not an .edge, ONNX or TFLite model"),
         (["--plot", "a.png"], "give --data"),
         (["--target", "armv7"], "--engine is not for --target"),
     ],

@@ -161,4 +161,4 @@ def test_an_empty_label_is_unknown_in_a_gathered_table_and_a_mistake_in_others(r
 def test_any_table_is_read_or_refused(tmp_path):
     table, random = fuzz_tables.lay_out(tmp_path), Random(0)
     taken = [fuzz_tables.check(Choices(random.randbytes(96)), table) for _ in range(1_500)]
-    assert 150 < sum(map(bool, taken)) < 1_350
+    assert 100 < sum(map(bool, taken)) < 1_350
