@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -48,6 +49,10 @@ class Ports:
 
     inputs: dict[str, Port]
     outputs: dict[str, Port]
+
+
+def refuse_waveform(inputs: Iterable[str]) -> None:
+    require("waveform" not in inputs, "it takes samples; give a file exported without --waveform")
 
 
 def checked_scores(scores: Array) -> Array:

@@ -15,7 +15,7 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 
 from edge.arrays import Array
-from edge.engines.graph import Port, Ports
+from edge.engines.graph import Port, Ports, refuse_waveform
 from edge.errors import require
 from edge.modelfile.archive import METADATA_KEY
 from edge.modelfile.layers import Quantisation
@@ -185,6 +185,7 @@ def _port(value: onnx.ValueInfoProto, kind: onnx.TypeProto, metadata: dict[str, 
 def check_onnx(model: onnx.ModelProto, seconds: int = 1) -> Ports:
     """`seconds` is how much audio the graph takes at once."""
     graph, tensors = model.graph, _Graph(seconds)
+    refuse_waveform(value.name for value in graph.input)
     opsets = [entry.version for entry in model.opset_import if entry.domain in ("", "ai.onnx")]
     require(opsets == [OPSET], f"its graph must be of ONNX's operator set {OPSET}")
     extras = model.functions or model.training_info or graph.sparse_initializer

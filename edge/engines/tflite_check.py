@@ -15,7 +15,7 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
 from edge.arrays import Array
-from edge.engines.graph import Port, Ports
+from edge.engines.graph import Port, Ports, refuse_waveform
 from edge.errors import require
 from edge.modelfile.archive import METADATA_KEY
 from edge.modelfile.layers import SIGMOID_OUTPUT, Quantisation
@@ -25,6 +25,7 @@ TYPES = {
     "int8": schema.TensorType.INT8,
     "int32": schema.TensorType.INT32,
     "float32": schema.TensorType.FLOAT32,
+    "bool": schema.TensorType.BOOL,
 }
 _DTYPES = {code: np.dtype(name) for name, code in TYPES.items()}
 _MAX_PARTS = 4 * MAX_OPERATORS  # tensors, or buffers
@@ -187,11 +188,16 @@ def _rule(code: Any) -> Callable[[Any, list[_Tensor], Port, Cost], Shape]:
 def check_tflite(model: Any) -> Ports:
     (graph,) = _items(model, "Subgraphs", 1)
     require(model.BuffersLength() <= _MAX_PARTS, "its graph has too many parts")
-    require(not (model.SignatureDefsLength() or model.ExternalBuffersLength()), _FOREIGN)
-    rules = dict(enumerate(map(_rule, _items(model, "OperatorCodes", MAX_OPERATORS))))
-    stored = dict(enumerate(_items(graph, "Tensors", _MAX_PARTS)))
-    tensors = {at: _Tensor.read(model, tensor) for at, tensor in stored.items()}
+    require(not model.ExternalBuffersLength(), _FOREIGN)
     first, last = (_items(graph, side, _MAX_ENTRIES) for side in ("Inputs", "Outputs"))
+    stored = dict(enumerate(_items(graph, "Tensors", _MAX_PARTS)))
+    refuse_waveform(stored[index].Name().decode() for index in first)
+    for signature in _items(model, "SignatureDefs", 1):
+        entries = (_items(signature, side, _MAX_ENTRIES) for side in ("Inputs", "Outputs"))
+        indices = [entry.TensorIndex() for side in entries for entry in side]
+        require(indices == first + last and not signature.SubgraphIndex(), _FOREIGN)
+    rules = dict(enumerate(map(_rule, _items(model, "OperatorCodes", MAX_OPERATORS))))
+    tensors = {at: _Tensor.read(model, tensor) for at, tensor in stored.items()}
     cost, made = Cost(), set[int]()
 
     def add(index: int) -> Port:

@@ -32,22 +32,22 @@ def _unsigned(values: ArrayLike) -> NDArray[np.uint8]:
 class OnnxWriter(GraphWriter[str]):
     def __init__(self, description: Description, int8: bool) -> None:
         super().__init__(description, int8)
-        self._graph = onnx.GraphProto(name="edge-audio")
+        self.graph = onnx.GraphProto(name="edge-audio")
         self._metadata = {METADATA_KEY: settings_to_json(description.settings)}
 
-    def _constant(self, values: Any) -> str:
-        name = f"constant{len(self._graph.initializer)}"
-        self._graph.initializer.append(numpy_helper.from_array(np.asarray(values), name))
+    def constant(self, values: Any) -> str:
+        name = f"constant{len(self.graph.initializer)}"
+        self.graph.initializer.append(numpy_helper.from_array(np.asarray(values), name))
         return name
 
-    def _node(self, operator: str, *inputs: str, **attributes: Any) -> str:
-        name = f"{operator}{len(self._graph.node)}"
-        self._graph.node.append(helper.make_node(operator, inputs, [name], name, **attributes))
+    def node(self, operator: str, *inputs: str, **attributes: Any) -> str:
+        name = f"{operator}{len(self.graph.node)}"
+        self.graph.node.append(helper.make_node(operator, inputs, [name], name, **attributes))
         return name
 
-    def _scale_and_zero(self, quantisation: Quantisation) -> list[str]:
+    def scale_and_zero(self, quantisation: Quantisation) -> list[str]:
         scale, zero = np.float32(quantisation.scale), _unsigned(quantisation.zero)
-        return [self._constant(scale), self._constant(zero)]
+        return [self.constant(scale), self.constant(zero)]
 
     def _port(self, name: str, tensor: Tensor) -> onnx.ValueInfoProto:
         bands, times, channels = tensor.shape
@@ -58,61 +58,61 @@ class OnnxWriter(GraphWriter[str]):
         return helper.make_tensor_value_info(name, kind, [1, channels, bands, times])
 
     def input(self, name: str, tensor: Tensor) -> str:
-        self._graph.input.append(self._port(name, tensor))
+        self.graph.input.append(self._port(name, tensor))
         return name
 
     def output(self, name: str, value: str, tensor: Tensor) -> None:
-        next(node for node in self._graph.node if node.name == value).output[0] = name
-        self._graph.output.append(self._port(name, tensor))
+        next(node for node in self.graph.node if node.name == value).output[0] = name
+        self.graph.output.append(self._port(name, tensor))
 
     def convolution(self, value: str, layer: Convolution, source: Tensor, result: Tensor) -> str:
         if not self.int8:
             weights, bias = float_tensors(layer)
-            constants = map(self._constant, (weights.transpose(0, 3, 1, 2), bias))
-            sums = self._node("Conv", value, *constants, strides=layer.stride)
-            return self._node(layer.activation.title(), sums)
+            constants = map(self.constant, (weights.transpose(0, 3, 1, 2), bias))
+            sums = self.node("Conv", value, *constants, strides=layer.stride)
+            return self.node(layer.activation.title(), sums)
         integers = np.frombuffer(layer.weights, np.int8).reshape(layer.weight_shape)
-        sums = self._node(
+        sums = self.node(
             "QLinearConv",
             value,
-            *self._scale_and_zero(source.quantisation),
-            self._constant(_unsigned(integers.transpose(0, 3, 1, 2))),
-            self._constant(np.frombuffer(layer.weight_scales, np.float32)),
-            self._constant(_unsigned(np.zeros(layer.outputs))),
-            *self._scale_and_zero(layer.sums),
-            self._constant(np.frombuffer(layer.bias, np.int32)),
+            *self.scale_and_zero(source.quantisation),
+            self.constant(_unsigned(integers.transpose(0, 3, 1, 2))),
+            self.constant(np.frombuffer(layer.weight_scales, np.float32)),
+            self.constant(_unsigned(np.zeros(layer.outputs))),
+            *self.scale_and_zero(layer.sums),
+            self.constant(np.frombuffer(layer.bias, np.int32)),
             strides=layer.stride,
         )
         if layer.activation == "relu":  # its range starts at zero, so saturation is the ReLU
             return sums
-        indices = self._node("Cast", sums, to=TensorProto.INT32)
-        return self._node("Gather", self._constant(_unsigned(sigmoid_table(layer))), indices)
+        indices = self.node("Cast", sums, to=TensorProto.INT32)
+        return self.node("Gather", self.constant(_unsigned(sigmoid_table(layer))), indices)
 
     def mean_pool(self, value: str, source: Tensor, result: Tensor) -> str:
         if not self.int8:
-            return self._node("GlobalAveragePool", value)
+            return self.node("GlobalAveragePool", value)
         bands, times, channels = source.shape
-        scale_and_zero = self._scale_and_zero(source.quantisation)
-        return self._node(  # standard ONNX has no integer pooling, but this convolution is one
+        scale_and_zero = self.scale_and_zero(source.quantisation)
+        return self.node(  # standard ONNX has no integer pooling, but this convolution is one
             "QLinearConv",
             value,
             *scale_and_zero,
-            self._constant(_unsigned(np.ones((channels, 1, bands, times)))),
-            *self._scale_and_zero(Quantisation(1 / (bands * times), 0)),
+            self.constant(_unsigned(np.ones((channels, 1, bands, times)))),
+            *self.scale_and_zero(Quantisation(1 / (bands * times), 0)),
             *scale_and_zero,
             group=channels,
         )
 
     def append_second(self, history: str, embedding: str, result: Tensor) -> str:
-        return self._node("Concat", history, embedding, axis=_TIME_AXIS)
+        return self.node("Concat", history, embedding, axis=_TIME_AXIS)
 
     def drop_oldest_second(self, history: str, result: Tensor) -> str:
         start_end_axis = (np.array([at], np.int64) for at in (1, result.shape[1] + 1, _TIME_AXIS))
-        return self._node("Slice", history, *map(self._constant, start_end_axis))
+        return self.node("Slice", history, *map(self.constant, start_end_axis))
 
     def serialise(self) -> bytes:
         model = helper.make_model(
-            self._graph,
+            self.graph,
             opset_imports=[helper.make_opsetid("", OPSET)],
             ir_version=_IR_VERSION,
             producer_name="edge-audio",

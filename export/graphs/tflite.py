@@ -17,7 +17,14 @@ from export.float_network import float_tensors
 from export.graphs.writer import GraphWriter
 
 # The first version of each operator that takes int8.
-_INT8_VERSIONS = {"CONV_2D": 3, "LOGISTIC": 2, "AVERAGE_POOL_2D": 2, "CONCATENATION": 2, "SLICE": 2}
+_INT8_VERSIONS = {
+    "CONV_2D": 3,
+    "LOGISTIC": 2,
+    "AVERAGE_POOL_2D": 2,
+    "CONCATENATION": 2,
+    "SLICE": 2,
+    "DEQUANTIZE": 2,
+}
 _TIME_AXIS = 2
 _BUFFER_ALIGNMENT = 16
 
@@ -40,7 +47,7 @@ def _quantisation(scales: Any, zero: int = 0) -> Any:
 class TfliteWriter(GraphWriter[int]):
     def __init__(self, description: Description, int8: bool) -> None:
         super().__init__(description, int8)
-        self._graph = schema.SubGraphT(tensors=[], inputs=[], outputs=[], operators=[], name="main")
+        self.graph = schema.SubGraphT(tensors=[], inputs=[], outputs=[], operators=[], name="main")
         self._buffers = [schema.BufferT()]  # the first is always empty
         self._operators: list[str] = []
 
@@ -48,57 +55,59 @@ class TfliteWriter(GraphWriter[int]):
         self._buffers.append(_AlignedBuffer(data=np.frombuffer(data, np.uint8)))
         return len(self._buffers) - 1
 
-    def _tensor(self, shape: tuple[int, ...], kind: str, **fields: Any) -> int:
-        index = len(self._graph.tensors)
+    def tensor(self, shape: tuple[int, ...], kind: str, **fields: Any) -> int:
+        index = len(self.graph.tensors)
         tensor = schema.TensorT(shape=list(shape), type=TYPES[kind], name=f"t{index}", **fields)
-        self._graph.tensors.append(tensor)
+        self.graph.tensors.append(tensor)
         return index
 
-    def _constant(self, values: NDArray[Any], scales: Any = None) -> int:
+    def constant(self, values: NDArray[Any], scales: Any = None) -> int:
         quantisation = None if scales is None else _quantisation(scales)
         buffer = self._buffer(values.tobytes())
-        return self._tensor(
+        return self.tensor(
             values.shape, values.dtype.name, buffer=buffer, quantization=quantisation
         )
 
-    def _activation(self, tensor: Tensor) -> int:
+    def activation(self, tensor: Tensor) -> int:
         if not self.int8:
-            return self._tensor((1, *tensor.shape), "float32")
+            return self.tensor((1, *tensor.shape), "float32")
         quantisation = _quantisation(tensor.quantisation.scale, tensor.quantisation.zero)
-        return self._tensor((1, *tensor.shape), "int8", quantization=quantisation)
+        return self.tensor((1, *tensor.shape), "int8", quantization=quantisation)
 
     def _operator(self, name: str, inputs: list[int], result: Tensor, options: Any = None) -> int:
+        return self.operator_into(self.activation(result), name, inputs, options)
+
+    def operator_into(self, output: int, name: str, inputs: list[int], options: Any = None) -> int:
         if name not in self._operators:
             self._operators.append(name)
-        output = self._activation(result)
         operator = schema.OperatorT(self._operators.index(name), inputs, [output])
         if options is not None:
             kind = type(options).__name__.removesuffix("T")
             operator.builtinOptionsType = getattr(schema.BuiltinOptions, kind)
             operator.builtinOptions = options
-        self._graph.operators.append(operator)
+        self.graph.operators.append(operator)
         return output
 
     def input(self, name: str, tensor: Tensor) -> int:
-        index = self._activation(tensor)
-        self._graph.tensors[index].name = name
-        self._graph.inputs.append(index)
+        index = self.activation(tensor)
+        self.graph.tensors[index].name = name
+        self.graph.inputs.append(index)
         return index
 
     def output(self, name: str, value: int, tensor: Tensor) -> None:
-        self._graph.tensors[value].name = name
-        self._graph.outputs.append(value)
+        self.graph.tensors[value].name = name
+        self.graph.outputs.append(value)
 
     def convolution(self, value: int, layer: Convolution, source: Tensor, result: Tensor) -> int:
         if self.int8:
             scales = np.frombuffer(layer.weight_scales, np.float32)
             integers = np.frombuffer(layer.weights, np.int8).reshape(layer.weight_shape)
-            weights = self._constant(integers, scales)
-            bias = self._constant(
+            weights = self.constant(integers, scales)
+            bias = self.constant(
                 np.frombuffer(layer.bias, np.int32), scales * source.quantisation.scale
             )
         else:
-            weights, bias = map(self._constant, float_tensors(layer))
+            weights, bias = map(self.constant, float_tensors(layer))
         options = schema.Conv2DOptionsT(
             schema.Padding.VALID, strideH=layer.stride[0], strideW=layer.stride[1]
         )
@@ -122,24 +131,32 @@ class TfliteWriter(GraphWriter[int]):
 
     def drop_oldest_second(self, history: int, result: Tensor) -> int:
         start, size = (np.array(at, np.int32) for at in ((0, 0, 1, 0), (1, *result.shape)))
-        inputs = [history, self._constant(start), self._constant(size)]
+        inputs = [history, self.constant(start), self.constant(size)]
         return self._operator("SLICE", inputs, result, schema.SliceOptionsT())
 
     def _operator_code(self, name: str) -> Any:
         code, version = (
             getattr(schema.BuiltinOperator, name),
-            _INT8_VERSIONS[name] if self.int8 else 1,
+            _INT8_VERSIONS.get(name, 1) if self.int8 else 1,
         )
         return schema.OperatorCodeT(deprecatedBuiltinCode=code, builtinCode=code, version=version)
+
+    def _signature(self) -> Any:
+        inputs, outputs = (
+            [schema.TensorMapT(self.graph.tensors[index].name, index) for index in ports]
+            for ports in (self.graph.inputs, self.graph.outputs)
+        )
+        return schema.SignatureDefT(inputs, outputs, "serving_default")
 
     def serialise(self) -> bytes:
         settings = self._buffer(settings_to_json(self.description.settings).encode())
         model = schema.ModelT(
             version=3,
             operatorCodes=[self._operator_code(name) for name in self._operators],
-            subgraphs=[self._graph],
+            subgraphs=[self.graph],
             description=f"edge-audio {__version__}",
             buffers=self._buffers,
+            signatureDefs=[self._signature()],
             metadata=[schema.MetadataT(METADATA_KEY, settings)],
         )
         builder = flatbuffers.Builder()

@@ -43,7 +43,7 @@ class GraphWriter(ABC, Generic[Value]):
     @abstractmethod
     def serialise(self) -> bytes: ...
 
-    def _layers(self, value: Value, first: Tensor, layers: Sequence[Layer]) -> Value:
+    def layers(self, value: Value, first: Tensor, layers: Sequence[Layer]) -> Value:
         for layer, source, result in walk(first, layers):
             match layer:
                 case Convolution():
@@ -56,12 +56,12 @@ class GraphWriter(ABC, Generic[Value]):
 
     def write(self) -> bytes:
         network = self.description.network
-        value = self._layers(self.input("features", network.input), network.input, network.encoder)
+        value = self.layers(self.input("features", network.input), network.input, network.encoder)
         if not network.head:
             self.output("scores", value, network.output)
             return self.serialise()
         past = replace(network.history, shape=(1, network.context - 1, network.history.shape[2]))
         history = self.append_second(self.input("history", past), value, network.history)
-        self.output("scores", self._layers(history, network.history, network.head), network.output)
+        self.output("scores", self.layers(history, network.history, network.head), network.output)
         self.output("next_history", self.drop_oldest_second(history, past), past)
         return self.serialise()
