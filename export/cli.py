@@ -30,6 +30,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         help="default, paper, tagger or an .edge file",
     )
     add("--int8", action="store_true", help="fully integer files; float without it")
+    add("--waveform", action="store_true", help="files that take a second of 16 kHz samples")
     add("--out", type=Path, default=Path("exported"), metavar="DIR", help="(%(default)s)")
     add("--target", choices=FIRMWARE_TARGETS, help="build the firmware bundle for this processor")
     add(

@@ -17,8 +17,9 @@ from edge.modelfile.reading import locate, read_description
 from edge.presets import DEFAULT_PRESETS, read_presets
 from edge.system.messages import printable
 from edge.system.outputs import Outputs
-from export import package
+from export import package, waveform
 from export.firmware import bundle, sources
+from export.graphs.waveform import RATE as WAVEFORM_RATE
 from export.parity import Parity, float_reference
 from export.probe import RATE, features_of, probe_samples
 from export.quantise import quantise
@@ -45,6 +46,7 @@ class Request:
     calibrate: Sequence[Path] = ()
     presets: Path | None = None
     tagger: str = "auto"
+    waveform: bool = False
     force: bool = False
 
     def __post_init__(self) -> None:
@@ -54,25 +56,44 @@ class Request:
         require(
             bool(self.target) or self.tagger == "auto", "--tagger is for a bundle; add --target"
         )
+        require(
+            not (self.target and self.waveform), "--waveform is not for a bundle; drop --target"
+        )
         require(str(self.out) != "-", "an export is several files, so --out takes a folder")
         require(self.out.is_dir() or not self.out.exists(), f"{self.out}: it is not a folder")
 
-    def graph_name(self, model: str, engine: str) -> str:
-        return f"{locate(model).stem}-{'int8' if self.int8 else 'float'}.{engine}"
+    def file_names(self, model: str) -> dict[str, str]:
+        """By ending."""
+        stem = f"{locate(model).stem}-{'int8' if self.int8 else 'float'}"
+        if self.waveform:
+            return {ending: f"{stem}-waveform.{ending}" for ending in (*_ENGINES, "npz")}
+        return {ending: f"{stem}.{ending}" for ending in _ENGINES}
 
 
 def _write_graphs(request: Request, model: str, folder: Path) -> list[str]:
-    """Write both files, reload each in its own runtime, and return a line on its parity."""
-    description, samples = read_description(model), probe_samples()
+    """Write both files, run each in its own runtime, and return a line on its parity."""
+    description, names = read_description(model), request.file_names(model)
+    settings, lines = description.settings, []
     reference = load(model) if request.int8 else float_reference(description)
-    expected, lines = reference.stream(RATE).push(samples), []
-    for engine, graph in package.graphs(description, request.int8).items():
-        path = folder / request.graph_name(model, engine)
-        path.write_bytes(graph)
-        parity = Parity.between(load(path).stream(RATE).push(samples), expected)
+    if request.waveform:
+        graphs, samples = waveform.graphs(description, request.int8), waveform.probe_samples()
+    else:
+        graphs, samples = package.graphs(description, request.int8), probe_samples()
+    expected = reference.stream(WAVEFORM_RATE if request.waveform else RATE).push(samples)
+    for engine, graph in graphs.items():
+        (path := folder / names[engine]).write_bytes(graph)
+        found = (
+            list(waveform.results(graph, engine, samples, settings))
+            if request.waveform
+            else load(path).stream(RATE).push(samples)
+        )
+        parity = Parity.between(found, expected)
         against = f"against the {reference.engine} engine, {parity}"
         require(parity.holds, f"{path.name} missed parity, so nothing was written: {against}")
         lines.append(f"{path.name}: {len(graph) / 1000:.0f} kB; {against}")
+    if request.waveform:
+        (folder / names["npz"]).write_bytes(waveform.vectors(settings.front_end, graphs["onnx"]))
+        lines.append(f"{names['npz']}: test vectors")
     return lines
 
 
@@ -123,7 +144,7 @@ def export(request: Request) -> None:
     ]
     outputs = Outputs(request.force)
     outputs.protect([*map(locate, models), presets, *audio, *bundle.OWN_FILES])
-    names = [request.graph_name(model, engine) for model in models for engine in _ENGINES]
+    names = [name for model in models for name in request.file_names(model).values()]
     claimed = [request.out / name for name in (*names, *bundle.MAIN_FILES * bool(request.target))]
     for path in () if request.target else claimed:
         advice = "choose another folder, or export the whole bundle with --target"

@@ -1,10 +1,11 @@
-"""The firmware targets' tools."""
+"""The firmware targets' tools, and the manual's examples."""
 
 import platform
+import re
 import shutil
 
 import pytest
-from helpers import need
+from helpers import ROOT, need
 
 TRIPLES = {
     "x86_64": "x86_64-linux-gnu",
@@ -37,3 +38,7 @@ def grouped(target, *more):
 
 def on_targets(*targets):
     return pytest.mark.parametrize("target", [grouped(name) for name in targets or TRIPLES])
+
+
+def manual_code(page, language):
+    return re.findall(rf"(?s)```{language}\n(.*?)```", (ROOT / "docs" / page).read_text())
