@@ -2,22 +2,20 @@
 
 from __future__ import annotations
 
-import math
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from itertools import chain
-from pathlib import Path
-from typing import Any
 
 import av
 import numpy as np
-from av.audio.stream import AudioStream
-from numpy.typing import NDArray
 
+from edge.arrays import Array
 from edge.errors import EdgeError, naming
-from edge.layouts import ROLES
-from edge.native.abi import FORMAT_CODES
+from edge.layouts import ROLES, unstated_layout
+from edge.media.playback import Playback
+from edge.media.sources import open_source
+from edge.native.abi import FORMAT_CODES, MAX_SAMPLE_RATE
 from edge.native.library import kernels
 from edge.pcm import checked_format
 from edge.system.messages import warn
@@ -25,8 +23,7 @@ from edge.system.stopping import raise_if_stopped
 
 _CHUNK_SAMPLES = 1 << 17
 _FLOATS = FORMAT_CODES["f32le"]
-_GAP_SECONDS = 0.05  # less than this is a container rounding its timestamps
-_SPLICE_SECONDS = 600.0  # more than this is a clock that jumped, not lost audio
+_MAX_FILE_RATE = 16 * MAX_SAMPLE_RATE  # DSD1024 decodes at 5,644,800 Hz
 
 
 @contextmanager
@@ -41,16 +38,10 @@ def reading(path: str | os.PathLike[str]) -> Iterator[None]:
             raise EdgeError(f"it cannot be read as audio ({error.strerror})") from error
 
 
-def _choose_track(container: Any, track: int | None) -> AudioStream:
-    tracks: list[AudioStream] = list(container.streams.audio)
-    if not tracks:
-        raise EdgeError("it has no audio")
-    if track is None:  # as a player does: the one flagged as default, or else the first
-        default = av.stream.Disposition.default
-        return next((found for found in tracks if found.disposition & default), tracks[0])
-    if not 1 <= track <= len(tracks):
-        raise EdgeError(f"it has no audio track {track}; its tracks are 1 to {len(tracks)}")
-    return tracks[track - 1]
+def _usable_rate(rate: int) -> int:
+    if not MAX_SAMPLE_RATE < rate <= _MAX_FILE_RATE:
+        return rate
+    return _usable_rate(rate // 2)
 
 
 class AudioFile:
@@ -59,71 +50,47 @@ class AudioFile:
     Later formats are converted to that one, and lost audio becomes silence, so times stay true.
     """
 
-    def __init__(self, container: Any, track: int | None) -> None:
-        self._container, self._track = container, _choose_track(container, track)
-        if self._track.codec_context is None:
-            raise EdgeError("its audio codec is not supported")
-        self.damage_at: float | None = None  # seconds
-        self._time = 0.0
-        self._frames = self._decoded()
-        self._first = next(self._frames, None)
-        if self._first is None and self.damage_at is not None:
-            raise EdgeError("none of its audio can be decoded")
-        source: Any = self._first or self._track.codec_context
-        self._layout = source.layout
+    def __init__(self, playback: Playback, frames: Iterator[av.AudioFrame | float]) -> None:
+        self._playback, self._frames = playback, frames
+        self._ahead = list[av.AudioFrame | float]()
+        for frame in frames:
+            self._ahead.append(frame)
+            if not isinstance(frame, float):
+                rate, self._layout, sample_format = frame.rate, frame.layout, frame.format
+                break
+        else:
+            if playback.damage_at is not None or not playback.stated_format[0]:
+                raise EdgeError("none of its audio can be decoded")
+            rate, self._layout, sample_format = playback.stated_format
         self.sample_rate, self.channels = checked_format(
-            source.sample_rate, source.layout.nb_channels
+            _usable_rate(rate), self._layout.nb_channels
         )
-        names = [channel.name for channel in source.layout.channels]
-        self.layout = ",".join(names) if all(name in ROLES for name in names) else "wav"
-        self._format = "s16" if source.format and source.format.name.startswith("s16") else "flt"
+        names = [channel.name for channel in self._layout.channels]
+        self.states_layout = any(name in ROLES for name in names)
+        stated = ",".join(name if name in ROLES else "SL" for name in names)
+        self.layout = stated if self.states_layout else unstated_layout(self.channels)
+        self.frames_read = 0
+        self.observers: list[Callable[[Array], None]] = []  # each is shown every chunk
+        self.exact_seconds = playback.exact_seconds
+        self._format = "s16" if sample_format and sample_format.name.startswith("s16") else "flt"
         self.dtype = np.int16 if self._format == "s16" else np.float32
 
-    @property
-    def named_layout(self) -> str:
-        """The layout for an encoder: FFmpeg's usual one where the file gives only a count."""
-        return (
-            f"{self.channels}c"
-            if self.layout == "wav" and self.channels <= 8
-            else self._layout.name
-        )
+    def report_track(self, name: str) -> None:
+        if (tracks := self._playback.tracks) > 1:
+            warn(f"{name}: read audio track {self._playback.number} of {tracks}; see --track")
 
     def report_damage(self, name: str) -> None:
-        if self.damage_at is not None:
-            warn(f"{name}: damaged audio, first near {self.damage_at:.1f} s; gaps count as silence")
-
-    def _note_damage(self) -> None:
-        if self.damage_at is None:
-            self.damage_at = self._time
-
-    def _decoded(self) -> Iterator[av.AudioFrame]:
-        try:
-            for packet in self._container.demux(self._track):
-                if packet.is_corrupt:
-                    self._note_damage()
-                try:
-                    yield from packet.decode()
-                except av.FFmpegError:
-                    self._note_damage()
-        except (av.InvalidDataError, av.EOFError):
-            self._note_damage()
+        if (time := self._playback.damage_at) is not None:
+            warn(f"{name}: damaged audio, first near {time:.1f} s; gaps count as silence")
 
     def _batches(self) -> Iterator[av.AudioFrame | float]:
         """Frames joined into long ones of a single format, and the seconds of each gap."""
-        clock, fifo = float(self._track.time_base or 0), av.AudioFifo()
-        origin = None  # the timestamp of time 0
-        for frame in chain([self._first] if self._first else [], self._frames):
-            if (pts := frame.pts) is not None:
-                gap = math.inf if origin is None else pts * clock - origin - self._time
-                if not -1.0 < gap < _SPLICE_SECONDS:
-                    origin = pts * clock - self._time
-                elif gap > _GAP_SECONDS:
-                    yield from fifo.read_many(_CHUNK_SAMPLES, partial=True)
-                    self._note_damage()
-                    self._time += gap
-                    yield gap
-                frame.pts = None
-            self._time += frame.samples / frame.sample_rate
+        fifo = av.AudioFifo()
+        for frame in chain(self._ahead, self._frames):
+            if isinstance(frame, float):
+                yield from fifo.read_many(_CHUNK_SAMPLES, partial=True)
+                yield frame
+                continue
             try:
                 fifo.write(frame)
             except ValueError:  # another format; asking each frame for its own is far slower
@@ -134,20 +101,27 @@ class AudioFile:
                 yield from fifo.read_many(_CHUNK_SAMPLES)
         yield from fifo.read_many(_CHUNK_SAMPLES, partial=True)
 
-    def _array(self, frame: av.AudioFrame) -> NDArray[Any]:
+    def _array(self, frame: av.AudioFrame) -> Array:
         flat = np.frombuffer(memoryview(frame.planes[0]), self.dtype, frame.samples * self.channels)
-        samples: NDArray[Any] = flat.reshape(-1, self.channels)
-        compressed = self._format == "flt" and not self._track.codec_context.name.startswith("pcm")
+        samples: Array = flat.reshape(-1, self.channels)
+        compressed = self._format == "flt" and not self._playback.codec.startswith("pcm")
         if compressed and kernels.edge_check(samples.ctypes.data, samples.size, 1, _FLOATS) < 0:
-            self._note_damage()  # a damaged packet can decode to anything
+            self._playback.note_damage()  # a damaged packet can decode to anything
             samples = np.nan_to_num(samples).clip(-1, 1)
         return samples
 
-    def chunks(self) -> Iterator[NDArray[Any]]:
+    def chunks(self) -> Iterator[Array]:
         """int16 or float32 arrays shaped [frames, channels]."""
+        for chunk in self._converted():
+            raise_if_stopped()
+            self.frames_read += len(chunk)
+            for observe in self.observers:
+                observe(chunk)
+            yield chunk
+
+    def _converted(self) -> Iterator[Array]:
         converter, current = av.AudioResampler(), None
         for batch in self._batches():
-            raise_if_stopped()
             if isinstance(batch, float):
                 frames = round(batch * self.sample_rate)
                 for start in range(0, frames, _CHUNK_SAMPLES):
@@ -155,6 +129,7 @@ class AudioFile:
                 continue
             kind = (batch.sample_rate, batch.layout.name, batch.format.name)
             if kind != current:
+                checked_format(_usable_rate(batch.sample_rate), batch.layout.nb_channels)
                 yield from map(self._array, converter.resample(None))
                 converter = av.AudioResampler(self._format, self._layout, self.sample_rate)
                 current = kind
@@ -166,8 +141,7 @@ class AudioFile:
 @contextmanager
 def open_audio(path: str | os.PathLike[str], track: int | None = None) -> Iterator[AudioFile]:
     """`track` counts audio tracks from 1. Use it inside `reading` for one-line errors."""
-    # A name is always a local file, and no playlist may lead anywhere else.
-    local = {"protocol_whitelist": "file"}
-    name = f"file:{Path(path)}"
-    with av.open(name, container_options=local, metadata_errors="replace") as container:
-        yield AudioFile(container, track)
+    with open_source(path) as source:
+        playback = Playback(source, track)
+        with closing(playback.frames()) as frames:
+            yield AudioFile(playback, frames)

@@ -59,7 +59,7 @@ def test_every_codec_and_container_is_read_whole(model, short, tmp_path, capfd, 
     assert (status, errors, labels(rows(out))) == (0, [], PARTS)
 
 
-@pytest.mark.parametrize("channels", [1, 2, 6])
+@pytest.mark.parametrize("channels", [1, 2, 5])
 def test_a_file_gives_exactly_what_its_samples_give(model, short, tmp_path, channels):
     soundfile.write(
         path := tmp_path / "a.wav", np.outer(short[:-9_000], np.linspace(1, 0.2, channels)), RATE
