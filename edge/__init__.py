@@ -11,7 +11,19 @@ from edge.errors import EdgeError
 from edge.loading import load
 from edge.model import Model
 from edge.results import Decision, Tags
+from edge.segments import segment
+from edge.spans import Segment
 from edge.stream import Stream
 
 __version__ = "0.3.0"
-__all__ = ["Decision", "EdgeError", "Equalizer", "Model", "Stream", "Tags", "load"]
+__all__ = [
+    "Decision",
+    "EdgeError",
+    "Equalizer",
+    "Model",
+    "Segment",
+    "Stream",
+    "Tags",
+    "load",
+    "segment",
+]

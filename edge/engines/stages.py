@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Protocol
 
 import numpy as np
@@ -37,7 +37,11 @@ class Stages(Stream):
 
     @classmethod
     def of(
-        cls, front_end: FrontEnd, sample_rate: int, channels: int, layout: str = "wav"
+        cls,
+        front_end: FrontEnd,
+        sample_rate: int,
+        channels: int,
+        layout: str | Sequence[str] = "wav",
     ) -> Stages:
         """A stream with no network, for its samples and features."""
         return cls(place(pack(front_end)), sample_rate, channels, layout=layout)
@@ -45,6 +49,10 @@ class Stages(Stream):
     def seconds(self, pcm: Array) -> Iterator[None]:
         """Feed an array, pausing at the end of each second, where `decide` must be called."""
         return self._feed(*self.reader.read(pcm)[:3])
+
+    def rest_of_second(self) -> Array:
+        """The silence that would complete a second that has begun."""
+        return np.zeros((-self.state.position % self.sample_rate, self.channels), np.int16)
 
     def _feed(self, data: Any, frames: int, sample_format: int) -> Iterator[None]:
         at = checked_address(data, frames, self.channels, sample_format)
@@ -97,6 +105,12 @@ class EngineStream(Stages):
 
     def last_decisions(self) -> list[Decision]:
         return [self._close_second()] if kernels.edge_end_input(self.address) else []
+
+
+def stages_of(program: object, runner: Runner | None, sample_rate: int, channels: int) -> Stages:
+    """A stream of a model's `program` and `runner`, to be stepped whatever its engine."""
+    settings = (program, sample_rate, channels)
+    return Stages(*settings) if runner is None else EngineStream(runner, *settings)
 
 
 class EngineTagScorer(TagScorer):

@@ -50,6 +50,7 @@ def _of_tagger(model: Any, options: argparse.Namespace, outputs: Outputs) -> Fig
 
 def _of_genre_model(model: Any, options: argparse.Namespace, outputs: Outputs) -> Figures:
     from train.evaluation.genre import labelled_audio
+    from train.evaluation.segments import score_segments
 
     require(
         not (options.background or options.tag_map), "--background and --tag-map are for taggers"
@@ -58,7 +59,10 @@ def _of_genre_model(model: Any, options: argparse.Namespace, outputs: Outputs) -
     labelled = [audio for source in options.data for audio in labelled_audio(source, selection)]
     outputs.protect(path for audio in labelled for path in audio.files)
     for audio in labelled:
-        (score := audio.score(model)).show()
+        score = audio.score(model)
+        if audio.seconds:
+            score.figures.update(score_segments(model, audio.clips[0].path, audio.seconds))
+        score.show()
         yield {"name": score.name, **score.as_dict()}
 
 

@@ -1,0 +1,1 @@
+"""Whole-file segments: `evidence` listens, `paths` decides, and `timeline` sets the times."""
