@@ -15,6 +15,18 @@ if TYPE_CHECKING:
     Pcm: TypeAlias = Any  # bytes, or any array with the buffer protocol
 
 _S16, _F32, _S32 = (abi.FORMAT_CODES[name] for name in ("s16le", "f32le", "s32le"))
+# Each format as FFmpeg or PulseAudio, ALSA, PipeWire and GStreamer spell it. The first two take
+# `s24le` for three bytes, and ALSA takes `S24_LE` for four.
+_SPELLINGS = {
+    "s16le": "s16le s16_le s16",
+    "s24_3le": "s24le s24_3le s24",
+    "s24le": "s24-32le s24_le s24_32 s24_32le",
+    "s32le": "s32le s32_le s32",
+    "f32le": "f32le float_le f32 float32le f32_le floatle",
+    "u8": "u8",
+}
+_FORMAT_NAMES = {name: stored for stored, names in _SPELLINGS.items() for name in names.split()}
+SAMPLE_FORMAT_NAMES = tuple(names.split()[0] for names in _SPELLINGS.values())
 _ARRAY_FORMATS = {
     order + code: sample_format
     for order in ("", "<", "=", "@")
@@ -51,6 +63,14 @@ def checked_format(sample_rate: int, channels: int) -> tuple[int, int]:
     return int(sample_rate), int(channels)
 
 
+def stored_format(sample_format: str) -> str:
+    """The kernels' name for a format, which follows ALSA as `edge.h` does."""
+    name = sample_format.lower()
+    if name not in _FORMAT_NAMES:
+        raise unknown_name("sample format", sample_format, SAMPLE_FORMAT_NAMES)
+    return _FORMAT_NAMES[name]
+
+
 def checked_address(data: Any, frames: int, channels: int, sample_format: int) -> int:
     """Where a chunk starts, once all of it is known to be audio."""
     status = kernels.edge_check(data, frames, channels, sample_format)
@@ -67,9 +87,7 @@ class FrameReader:
     __slots__ = ("_channels", "_code", "_frame_shapes", "_usual", "frame_bytes", "remainder")
 
     def __init__(self, channels: int, sample_format: str) -> None:
-        name = sample_format.lower().replace("_le", "le").replace("float", "f32")  # ALSA's spelling
-        if name not in abi.SAMPLE_FORMATS:
-            raise unknown_name("sample format", sample_format, abi.SAMPLE_FORMATS)
+        name = stored_format(sample_format)
         self._channels, self._code = channels, abi.FORMAT_CODES[name]
         self.frame_bytes = channels * abi.SAMPLE_FORMATS[name][0]
         self._frame_shapes: tuple[Any, ...] = ((1,), ()) if channels == 1 else ((channels,),)

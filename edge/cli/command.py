@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import io
+import math
 import os
 import sys
 from collections.abc import Callable, Iterable, Sequence
@@ -53,10 +54,21 @@ def model_files(*models: str | os.PathLike[str] | None) -> list[os.PathLike[str]
     return [locate(model) for model in models if model]
 
 
-def load_models(options: argparse.Namespace) -> tuple[Model, Model | None]:
-    """The model, and the tagger beside it if one was asked for."""
-    name = options.tagger or ("tagger" if options.tags else None)
-    return load(options.model, options.engine), load(name, options.engine) if name else None
+def load_models(
+    options: argparse.Namespace, wants_tags: bool = False
+) -> tuple[Model, Model | None]:
+    """The model, and the tagger beside it if one was asked for, or is needed for chosen tags."""
+    model = load(options.model, options.engine)
+    is_needed = (wants_tags or options.tag) and model.task == "genre"
+    name = options.tagger or ("tagger" if options.tags or is_needed else None)
+    return model, load(name, options.engine) if name else None
+
+
+def seconds(text: str) -> float:
+    """Argparse puts this name in its message for text that is no number."""
+    if not 0 <= float(text) < math.inf:
+        raise argparse.ArgumentTypeError(f"must be 0 or more seconds, not {text!r}")
+    return float(text)
 
 
 def at_least(lowest: int) -> Callable[[str], int]:

@@ -5,8 +5,18 @@ from __future__ import annotations
 import argparse
 from collections.abc import Sequence
 
-from edge.cli.command import add_jobs_option, add_model_options, at_least, new_parser, run
+from edge.cli.command import (
+    add_force_option,
+    add_jobs_option,
+    add_model_options,
+    at_least,
+    new_parser,
+    run,
+    seconds,
+)
 from edge.native import abi
+from edge.pcm import SAMPLE_FORMAT_NAMES
+from edge.spans import DEFAULT_MIN_SECONDS
 
 FORMATS = (
     "table",
@@ -17,6 +27,7 @@ FORMATS = (
     "vtt",
     "textgrid",
 )  # of edge.cli.formats
+_BY_THE_SECOND = "table and jsonl give each second; the rest give merged segments "
 
 
 def _classify(options: argparse.Namespace) -> int:
@@ -25,16 +36,33 @@ def _classify(options: argparse.Namespace) -> int:
     return classify(options)
 
 
+def _tag(options: argparse.Namespace) -> int:
+    from edge.cli.files.classify import tag
+
+    return tag(options)
+
+
+def _segment(options: argparse.Namespace) -> int:
+    from edge.cli.files.segment import segment
+
+    return segment(options)
+
+
 def _listen(options: argparse.Namespace) -> int:
     from edge.cli.listen import listen
 
     return listen(options)
 
 
-def _equalize(options: argparse.Namespace) -> None:
+def _equalize(options: argparse.Namespace) -> int | None:
+    if options.source == options.destination == "-":
+        from edge.cli.equalize import equalize_pipe
+
+        return equalize_pipe(options)
     from edge.cli.files.equalize import equalize_file
 
     equalize_file(options)
+    return None
 
 
 def _print_presets(_options: argparse.Namespace) -> None:
@@ -45,7 +73,7 @@ def _print_presets(_options: argparse.Namespace) -> None:
 
 def _add_track_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--track", type=at_least(1), help="the audio track, from 1 (the file's default one)"
+        "--track", type=at_least(1), help="the audio track, from 1 (the one that a player picks)"
     )
 
 
@@ -62,21 +90,37 @@ def _add_stream_options(parser: argparse.ArgumentParser, reads_files: bool) -> N
         _add_track_option(parser)
 
 
+def _add_tag_choice(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--tag",
+        action="append",
+        default=[],
+        metavar="NAME[=THRESHOLD]",
+        help="keep only this tag, with its own threshold or this one; give it once for each",
+    )
+
+
 def _add_tag_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--tags", action="store_true", help="add household sounds to each second")
     parser.add_argument("--tagger", metavar="NAME|PATH", help="add them with this tagger")
+    _add_tag_choice(parser)
 
 
-def _add_file_options(parser: argparse.ArgumentParser, formats: Sequence[str]) -> None:
+def _add_file_options(
+    parser: argparse.ArgumentParser, formats: Sequence[str], hint: str = _BY_THE_SECOND
+) -> None:
     parser.add_argument(
-        "files", nargs="+", metavar="FILE", help="audio, video, or a folder of them"
+        "files",
+        nargs="+",
+        metavar="FILE",
+        help="audio, video, a folder of them, or - for standard input",
     )
     parser.add_argument(
         "--format",
         type=str.lower,
         choices=formats,
         default="table",
-        help="table and jsonl give each second; the rest give merged segments (%(default)s)",
+        help=f"{hint}(%(default)s)",
     )
     parser.add_argument(
         "-o",
@@ -84,8 +128,12 @@ def _add_file_options(parser: argparse.ArgumentParser, formats: Sequence[str]) -
         metavar="PATH",
         help="write to this file; a folder for several files in a format that describes one",
     )
+    add_force_option(parser)
     add_jobs_option(parser, "files at a time")
-    parser.set_defaults(action=_classify)
+
+
+def _add_plot_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--plot", metavar="FILE.png", help="draw one file's spectrogram and scores")
 
 
 def _add_classify(parser: argparse.ArgumentParser) -> None:
@@ -98,29 +146,54 @@ def _add_classify(parser: argparse.ArgumentParser) -> None:
         default="label",
         help="what segments follow (%(default)s)",
     )
-    parser.add_argument("--plot", metavar="FILE.png", help="draw one file's spectrogram and scores")
+    _add_plot_option(parser)
+    parser.set_defaults(action=_classify)
+
+
+def _add_segment(parser: argparse.ArgumentParser) -> None:
+    _add_file_options(parser, FORMATS, "")
+    add_model_options(parser)
+    _add_track_option(parser)
+    parser.add_argument(
+        "--min-seconds",
+        type=seconds,
+        default=DEFAULT_MIN_SECONDS,
+        metavar="SECONDS",
+        help="the length of the shortest segment (%(default)s)",
+    )
+    add = parser.add_mutually_exclusive_group().add_argument
+    add("--overlap", action="store_true", help="give speech and music as independent spans")
+    add("--shares", action="store_true", help="give each file's share of each kind of sound")
+    _add_plot_option(parser)
+    parser.set_defaults(action=_segment, tagger=None)
 
 
 def _add_tag(parser: argparse.ArgumentParser) -> None:
     _add_file_options(parser, [name for name in FORMATS if name != "textgrid"])
     add_model_options(parser)
     _add_track_option(parser)
-    parser.set_defaults(model="tagger", merge="tags", plot=None, tags=False, tagger=None)
+    _add_tag_choice(parser)
+    parser.set_defaults(action=_tag, model="tagger", plot=None, tagger=None)
 
 
-def _add_listen(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--rate", type=int, default=48_000, help="in Hz (%(default)s)")
-    parser.add_argument("--channels", type=int, default=2, help="(%(default)s)")
-    parser.add_argument(
+def _add_pcm_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("raw PCM on standard input; a WAV header wins").add_argument
+    add("--rate", type=int, default=48_000, help="in Hz (%(default)s)")
+    add("--channels", type=int, default=2, help="(%(default)s)")
+    add(
         "--sample-format",
         default="s16le",
-        help=f"{', '.join(abi.SAMPLE_FORMATS)}, or ALSA's name for one (%(default)s)",
+        help=f"{', '.join(SAMPLE_FORMAT_NAMES)}, or ALSA's name for one (%(default)s)",
     )
     parser.add_argument(
         "--layout",
-        default="wav",
-        help="the order of channels: wav, alsa, or names such as FL,FR,FC,LFE,BL,BR (%(default)s)",
+        help="the order of channels: wav, alsa, or names such as FL,FR,FC,LFE,BL,BR "
+        "(what a header states; wav for raw PCM)",
     )
+
+
+def _add_listen(parser: argparse.ArgumentParser) -> None:
+    _add_pcm_options(parser)
     _add_stream_options(parser, reads_files=False)
     _add_tag_options(parser)
     parser.add_argument("--format", type=str.lower, choices=FORMATS[:2], default="table")
@@ -129,17 +202,33 @@ def _add_listen(parser: argparse.ArgumentParser) -> None:
         metavar="COMMAND",
         help="run this, with no shell, for each new mode, which replaces {mode} or comes last",
     )
+    parser.add_argument(
+        "--on-tag",
+        metavar="COMMAND",
+        help="run this likewise when a sound starts; its tag replaces {tag} or comes last",
+    )
+    parser.add_argument(
+        "--cooldown",
+        type=seconds,
+        default=10.0,
+        metavar="SECONDS",
+        help="how long a sound must be gone before it counts as new (%(default)s)",
+    )
+    parser.add_argument("--wall-clock", action="store_true", help="give each line's date and time")
     parser.set_defaults(action=_listen)
 
 
 def _add_equalize(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("source", metavar="IN")
+    parser.add_argument("source", metavar="IN", help="audio or video, or - for standard input")
     parser.add_argument(
-        "destination", metavar="OUT", help="an audio file; its ending picks the codec"
+        "destination",
+        metavar="OUT",
+        help="an audio file; its ending picks the codec. - is standard output",
     )
+    _add_pcm_options(parser)
     _add_stream_options(parser, reads_files=True)
     parser.add_argument("--presets", metavar="FILE.toml", help="`edge presets` prints the default")
-    parser.add_argument("--force", action="store_true", help="replace OUT if it exists")
+    add_force_option(parser)
     parser.set_defaults(action=_equalize)
 
 
@@ -147,9 +236,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser = new_parser("edge", "Says each second whether audio is speech, music or effects.")
     actions = parser.add_subparsers(required=True, metavar="ACTION")
     _add_classify(actions.add_parser("classify", help="label audio or video files"))
+    _add_segment(actions.add_parser("segment", help="cut whole files into smooth, exact segments"))
     _add_tag(actions.add_parser("tag", help="find household sounds in audio or video files"))
-    _add_listen(actions.add_parser("listen", help="label raw PCM from standard input, live"))
-    _add_equalize(actions.add_parser("equalize", help="apply each mode's preset to a file"))
+    _add_listen(actions.add_parser("listen", help="label PCM from standard input, live"))
+    _add_equalize(
+        actions.add_parser("equalize", help="apply each mode's preset to a file or a pipe")
+    )
     presets = actions.add_parser("presets", help="print the default presets, to edit")
     presets.set_defaults(action=_print_presets)
     return run(parser, arguments)

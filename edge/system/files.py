@@ -50,8 +50,3 @@ def replacing(path: Path, last_check: Callable[[], None] = lambda: None) -> Iter
     finally:
         if partial.exists():
             partial.unlink()
-
-
-def same_file(path: Path, other: str | Path) -> bool:
-    """True through links too."""
-    return path.exists() and os.path.exists(other) and path.samefile(other)

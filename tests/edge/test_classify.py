@@ -149,15 +149,79 @@ def test_output_never_replaces_a_recording_and_a_failure_keeps_what_was_there(
     before = path.read_bytes()
     (link := tmp_path / "link.txt").symlink_to(path)
     for out in (path, link):
-        assert "would replace a recording" in classify(path, "-o", out)[2][0]
+        assert "it is an input" in classify(path, "-o", out, "--force")[2][0]
     (kept := tmp_path / "kept.csv").write_text("earlier")
-    assert classify(tmp_path / "missing.wav", "-o", kept)[0] == 1
-    assert classify(tmp_path / "missing.wav", tmp_path / "gone.wav", "-o", kept)[0] == 1
+    assert classify(tmp_path / "missing.wav", "-o", kept, "--force")[0] == 1
+    assert classify(tmp_path / "missing.wav", tmp_path / "gone.wav", "-o", kept, "--force")[0] == 1
     assert (path.read_bytes(), kept.read_text(), len(list(tmp_path.iterdir()))) == (
         before,
         "earlier",
         3,
     )
+
+
+@pytest.mark.parametrize("action", ["classify", "tag", "segment"])
+def test_no_file_is_replaced_unasked_nor_one_found_in_a_folder_ever(folder, capfd, action):
+    (kept := folder / "capture.s16le").write_text("precious")
+    for out, force, cause in (
+        (kept, [], "give --force"),
+        (folder / "b/x.wav", ["--force"], "input"),
+    ):
+        status, _, errors = run(main, capfd, action, folder, "-o", out, *force)
+        assert (status, len(errors), cause in errors[0]) == (1, 1, True)
+    assert kept.read_text() == "precious"
+    assert run(main, capfd, action, folder, "-o", kept, "--force")[0] == 0
+    assert kept.read_text() != "precious"
+
+
+def test_a_plot_is_refused_before_any_work(classify, path, tmp_path):
+    (picture := tmp_path / "a.png").write_text("precious")
+    for name, cause in ((picture, "give --force"), (tmp_path / "a.xyz", "picture ending")):
+        status, out, errors = classify(path, "--plot", name)
+        assert (status, out, cause in errors[0]) == (1, "", True)
+
+
+def test_a_document_that_cannot_be_written_gets_a_line_and_the_rest_are_done(
+    classify, folder, tmp_path
+):
+    shutil.copy(folder / "a/x.wav", folder / f"a/{'n' * 250}.wav")
+    (corrected := tmp_path / "out/a/x.WAV.TextGrid").parent.mkdir(parents=True)
+    corrected.write_text("corrected")
+    status, _, errors = classify(folder, "--format", "textgrid", "-o", tmp_path / "out")
+    assert (status, len(errors), corrected.read_text()) == (1, 2, "corrected")
+    assert ("too long" in errors[0], "give --force" in errors[1]) == (True, True)
+    assert len(list(tmp_path.glob("out/*/x.wav.TextGrid"))) == 2
+
+
+def test_a_dash_is_standard_input_and_output(classify, path, tmp_path):
+    words = ["--format", "audacity", "--plot", tmp_path / "a.png"]
+    done = spawn(*EDGE, "classify", "-", "-o", "-", *words, input=path.read_bytes(), cwd=tmp_path)
+    assert (done.stdout.decode(), done.stderr) == (classify(path, *words[:2])[1], b"")
+    assert sorted(file.name for file in tmp_path.iterdir()) == ["a.png", "show.wav"]
+
+
+@pytest.mark.parametrize(
+    ("redirection", "status"), [(">&-", 0), ("<&- 2>&-", 0), (">/dev/full", 1)]
+)
+def test_closed_or_full_standard_streams_cause_no_traceback(path, redirection, status):
+    done = spawn("sh", "-c", f'"$@" {redirection}', "sh", *EDGE, "classify", path)
+    assert (done.returncode, len(done.stderr.splitlines())) == (status, status)
+
+
+@pytest.mark.parametrize("sent", [None, 20_000])
+def test_a_signal_ends_a_wait_on_a_fifo_in_a_batch(path, tmp_path, sent):
+    os.mkfifo(fifo := tmp_path / "fifo")
+    words = [*EDGE, "classify", tmp_path / "missing", fifo, path, "--jobs", "3"]
+    with (
+        subprocess.Popen(words, stderr=subprocess.PIPE) as process,
+        contextlib.ExitStack() as stack,
+    ):
+        process.stderr.readline()
+        if sent:
+            stack.enter_context(fifo.open("wb", 0)).write(path.read_bytes()[:sent])
+        time.sleep(0.1)
+        process.terminate()
+        assert (process.wait(30), process.stderr.read()) == (128 + signal.SIGTERM, b"")
 
 
 def test_the_plot_shows_each_class_where_it_plays(classify, path, tmp_path):

@@ -216,7 +216,10 @@ def test_no_recording_is_overwritten_unasked_and_the_input_never(source, tmp_pat
     before = source.read_bytes()
     os.link(source, link := tmp_path / "link.wav")
     for out in (source, link):
-        assert "it is the input" in run(main, capfd, "equalize", source, out, "--force")[2][0]
+        assert (
+            "input; choose another name"
+            in run(main, capfd, "equalize", source, out, "--force")[2][0]
+        )
     (other := tmp_path / "other.wav").write_text("precious")
     assert "give --force" in run(main, capfd, "equalize", source, other)[2][0]
     assert (source.read_bytes(), other.read_text()) == (before, "precious")

@@ -1,12 +1,34 @@
 """`edge listen`, as a real process on a pipe."""
 
+import io
+import os
 import shlex
+import shutil
+import signal
 import subprocess
 import sys
+import time
 
 import numpy as np
 import pytest
-from helpers import EDGE, RATE, decide, int16, labels, rows, seconds, spawn, stereo
+import soundfile
+from helpers import (
+    EDGE,
+    RATE,
+    decide,
+    int16,
+    labels,
+    need,
+    output,
+    rows,
+    run,
+    seconds,
+    spawn,
+    stereo,
+)
+from made import ffmpeg, speech_and_music
+
+from edge.cli.main import main
 
 LISTEN = [*EDGE, "listen", "--format", "jsonl"]
 
@@ -91,3 +113,96 @@ def test_bad_options_are_refused_before_any_audio(options, cause):
     done = spawn(*LISTEN, *options, input=b"")
     assert (done.returncode, len(done.stderr.splitlines())) == (1, 1)
     assert cause in done.stderr
+
+
+@pytest.fixture
+def listen(capfd, monkeypatch):
+    def listen(data, *options):
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BufferedReader(io.BytesIO(data))))
+        status, out, errors = run(main, capfd, "listen", "--format=jsonl", *options)
+        return rows(out) if status == 0 and not errors else errors
+
+    return listen
+
+
+@pytest.fixture(scope="module")
+def parts(clip, tmp_path_factory):
+    return speech_and_music(clip, tmp_path_factory.mktemp("parts"))
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        "-ar 16000 -ac 1",
+        "-c:a pcm_s32le",
+        "-c:a pcm_s24le",
+        "-c:a pcm_f32le -rf64 always",
+        "-c:a pcm_u8",
+    ],
+)
+def test_a_wav_header_is_obeyed(listen, parts, options):
+    found = listen(ffmpeg("-i", parts[0], *options.split(), "-f", "wav", "-"), "--rate", 8_000)
+    assert (labels(found), found[-1]["end"]) == (["speech"] * 6, 6)
+
+
+def test_a_wav_header_as_arecord_writes_it_for_three_bytes_in_four(listen, clip):
+    need(shutil.which("arecord"), "alsa-utils")
+    header = output("arecord", "-q", "-D", "null", "-f", "S24_LE", "-r", RATE, "-d", 2)[:44]
+    pcm = int16(seconds(clip, 0, 2))
+    assert listen(header + (pcm.astype("<i4") << 8).tobytes()) == listen(
+        pcm.tobytes(), "--channels=1"
+    )
+
+
+def test_a_header_states_an_lfe_only_by_its_mask_and_the_option_wins(listen, clip):
+    def wav(kind):
+        pcm = np.outer(seconds(clip, 0, 2), [0, 0, 0, 1, 0, 0])
+        soundfile.write(file := io.BytesIO(), pcm, RATE, format=kind)
+        return file.getvalue()
+
+    assert (
+        labels(listen(wav("WAV")))
+        == labels(listen(wav("WAVEX"), "--layout=alsa"))
+        == ["speech"] * 2
+    )
+    assert labels(listen(wav("WAVEX"))) == ["silence"] * 2
+
+
+def test_what_follows_a_wav_file_s_samples_is_not_heard_but_the_next_file_is(listen, parts):
+    first, second = (part.read_bytes() for part in parts)
+    tags = b"LIST" + (200_001).to_bytes(4, "little") + os.urandom(200_002)
+    assert labels(listen(first + tags + second + tags)) == ["speech"] * 6 + ["music"] * 6
+    other = ffmpeg("-i", parts[1], "-ac", 1, "-f", "wav", "-")
+    assert "changes the format" in listen(first + other)[0]
+
+
+@pytest.mark.parametrize(
+    ("options", "name"),
+    [("-f flac", "FLAC"), ("-f mp3", "MP3"), ("-c:a pcm_alaw -f wav", "coding 6")],
+)
+def test_other_containers_are_refused_by_name(listen, parts, options, name):
+    (error,) = listen(ffmpeg("-i", parts[0], *options.split(), "-"))
+    assert name in error
+
+
+def test_s24le_means_what_it_means_to_ffmpeg(listen, parts):
+    three, two = (ffmpeg("-i", parts[0], "-f", name, "-") for name in ("s24le", "s16le"))
+    four = (np.frombuffer(two, "<i2").astype("<i4") << 8).tobytes()
+    for data, names in ((three, ("s24le", "S24_3LE")), (four, ("S24_LE", "s24-32le"))):
+        assert [listen(data, "--sample-format", name) for name in names] == [listen(two)] * 2
+
+
+@pytest.mark.parametrize("at_the_end", [False, True])
+def test_a_signal_ends_listening_and_all_that_its_hook_started(clip, tmp_path, at_the_end):
+    """Whether it waits for a stalled reader, or for the hook, which holds standard error open."""
+    hook = "sh -c 'trap \"\" TERM; echo started; sleep 100 & sleep 100'"
+    quiet = bytes(8_000 * (0 if at_the_end else 2_000))
+    (source := tmp_path / "pcm").write_bytes(int16(seconds(clip, 0, 1)).tobytes() + quiet)
+    words = [*LISTEN, "--rate=8000", "--channels=1", "--on-change", hook]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(words, stdin=source.open(), **pipes) as process:
+        assert process.stderr.readline() == b"started\n"
+        time.sleep(0.2)
+        process.terminate()
+        assert process.wait(20) == 128 + signal.SIGTERM
+        assert process.communicate(timeout=20)[1] == b""

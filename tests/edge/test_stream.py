@@ -80,7 +80,7 @@ def little_endian(values, width, keep):
         ("S16_LE", lambda pcm: pcm.tobytes()),
         ("S24_3LE", lambda pcm: little_endian(pcm.astype(int) << 8, 4, 3)),
         ("S24_LE", lambda pcm: little_endian(pcm.astype(int) << 8, 4, 4)),
-        ("s24le", lambda pcm: little_endian(pcm.astype(int) << 8 & 0xFFFFFF, 4, 4)),  # top byte 0
+        ("s24_le", lambda pcm: little_endian(pcm.astype(int) << 8 & 0xFFFFFF, 4, 4)),  # top byte 0
         ("S32_LE", lambda pcm: little_endian(pcm.astype(int) << 16, 4, 4)),
         ("FLOAT_LE", lambda pcm: np.float32(pcm / 32_768).tobytes()),
         ("s16le", lambda pcm: pcm / 32_768),

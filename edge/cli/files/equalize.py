@@ -1,101 +1,111 @@
-"""`edge equalize`: a file through the equaliser, sample for sample in time with its source."""
+"""`edge equalize`, where the input or the output is a media file."""
 
 from __future__ import annotations
 
 import argparse
+import sys
 from collections.abc import Iterator
-from contextlib import ExitStack
-from itertools import chain
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from io import BufferedReader
 from pathlib import Path
-from typing import Any
+from typing import cast
 
-import av
 import numpy as np
-from numpy.typing import NDArray
 
-from edge.equalizer import Equalizer
-from edge.errors import EdgeError, naming, unknown_name
-from edge.loading import load
-from edge.media.decode import AudioFile, open_audio, reading
-from edge.system.files import replacing, same_file
-
-# ending: the codec for 16-bit sources, and for all others
-_CODECS = {
-    ".wav": ("pcm_s16le", "pcm_s24le"),
-    ".aiff": ("pcm_s16be", "pcm_s24be"),
-    **dict.fromkeys((".flac", ".mka", ".mkv"), ("flac", "flac")),
-    **dict.fromkeys((".opus", ".ogg", ".webm"), ("libopus", "libopus")),
-    **dict.fromkeys((".m4a", ".aac", ".mp4"), ("aac", "aac")),
-    ".mp3": ("libmp3lame", "libmp3lame"),
-    ".ac3": ("ac3", "ac3"),
-}
-_BITS_A_CHANNEL = 96_000  # for the lossy ones
+from edge.arrays import Array
+from edge.cli.equalize import in_time, prepare
+from edge.cli.live_input import LiveInput
+from edge.errors import naming
+from edge.layouts import layout_names, unstated_layout
+from edge.media.decode import open_audio, reading
+from edge.media.encode import Encoder, kind_of
+from edge.native.abi import SAMPLE_FORMATS
+from edge.pcm import stored_format
+from edge.system.files import STANDARD
+from edge.system.outputs import is_standard_output
+from edge.system.signatures import HEAD_BYTES, container_of
 
 
-def _equalized(audio: AudioFile, name: str, equalizer: Equalizer) -> Iterator[NDArray[Any]]:
-    early = equalizer.latency_frames
-    with reading(name):
-        for chunk in chain(audio.chunks(), [np.zeros((early, audio.channels), audio.dtype)]):
-            shaped = equalizer.process(chunk)[early:]
-            early = max(early - len(chunk), 0)
-            if len(shaped):
-                yield shaped
+def _as_array(block: bytes, sample_format: str, channels: int) -> Array:
+    """int16 for 16-bit samples, and float32 for all others."""
+    name = stored_format(sample_format)
+    if name in ("s16le", "f32le"):
+        return np.frombuffer(block, "<i2" if name == "s16le" else "<f4").reshape(-1, channels)
+    size, used = SAMPLE_FORMATS[name]
+    wide = np.zeros((len(block) // size, 4), np.uint8)
+    wide[:, -used:] = np.frombuffer(block, np.uint8).reshape(-1, size)[:, :used]
+    wide[:, 3] ^= 0x80 * (name == "u8")
+    return np.asarray(wide.view("<i4") / 2**31, np.float32).reshape(-1, channels)
 
 
-def _encode(chunks: Iterator[NDArray[Any]], audio: AudioFile, path: Path) -> None:
-    is_short = audio.dtype == np.int16
-    codec = av.Codec(_CODECS[path.suffix.lower()][not is_short], "w")
-    rates = codec.audio_rates or [audio.sample_rate]
-    rate = min((rate for rate in rates if rate >= audio.sample_rate), default=max(rates))
-    layout = audio.named_layout
-    with av.open(f"file:{path}", "w", container_options={"rf64": "auto"}) as container:
-        track = container.add_stream(codec.name, rate, layout=layout)
-        assert isinstance(track, av.AudioStream)
-        if codec.name == "flac" and not is_short:
-            track.format = "s32"
-        if not codec.lossless:
-            track.bit_rate = _BITS_A_CHANNEL * audio.channels
-        container.start_encoding()  # so that no audio still makes a file
-        written = 0
-        for chunk in chunks:
-            frame = av.AudioFrame.from_ndarray(
-                chunk.reshape(1, -1), "s16" if is_short else "flt", layout
-            )
-            frame.sample_rate, frame.pts = audio.sample_rate, written
-            written += len(chunk)
-            container.mux(track.encode(frame))
-        container.mux(track.encode(None))
+@dataclass
+class _Input:
+    sample_rate: int
+    channels: int
+    layout: str | None  # None if no places are stated
+    dtype: type
+    chunks: Iterator[Array]
+    exact_seconds: float = 0.0
 
 
-def equalize_file(options: argparse.Namespace) -> None:
-    name, destination = options.source, Path(options.destination)
-    with naming(destination):
-        if same_file(destination, name):
-            raise EdgeError("it is the input; choose another name")
-        if destination.suffix.lower() not in _CODECS:
-            raise unknown_name("ending", destination.suffix, _CODECS)
-        if destination.exists() and destination.stat().st_size and not options.force:
-            raise EdgeError("it exists; give --force to replace it")
-    model = load(options.model, options.engine)
+@contextmanager
+def _opened(options: argparse.Namespace) -> Iterator[_Input]:
+    name = options.source
+    is_live = name == STANDARD and (
+        sys.stdin.isatty()
+        or container_of(cast(BufferedReader, sys.stdin.buffer).peek()[:HEAD_BYTES]) in (None, "WAV")
+    )
+    if is_live:
+        live = LiveInput(options)
+        pcm = live.start()
+        chunks = (
+            _as_array(block, pcm.sample_format, pcm.channels)
+            for block in live.blocks(whole_seconds=True)
+        )
+        dtype = _as_array(b"", pcm.sample_format, pcm.channels).dtype.type
+        yield _Input(pcm.rate, pcm.channels, pcm.layout, dtype, chunks)
+        return
     with ExitStack() as stack:
         with reading(name):
             audio = stack.enter_context(open_audio(name, options.track))
-        equalizer = Equalizer(
+        layout = options.layout or (audio.layout if audio.states_layout else None)
+        yield _Input(
             audio.sample_rate,
             audio.channels,
-            model=model,
-            presets=options.presets,
-            layout=audio.layout,
-            hold_seconds=options.hold,
+            layout,
+            audio.dtype,
+            audio.chunks(),
+            audio.exact_seconds,
         )
-        try:
-            with replacing(destination) as partial:
-                _encode(_equalized(audio, name, equalizer), audio, partial)
-        except av.FFmpegError as error:
-            cause = (
-                error.strerror
-                if isinstance(error, OSError)
-                else "its codec refuses this audio's format; try .wav"
-            )
-            raise EdgeError(f"{destination}: {cause}") from error
-    audio.report_damage(name)
+        if options.track is None:
+            audio.report_track(name)
+        audio.report_damage(name)
+
+
+def equalize_file(options: argparse.Namespace) -> None:
+    """Standard output, which has no ending, gets WAV."""
+    outputs, new_equalizer = prepare(options)
+    destination = options.destination
+    is_piped = is_standard_output(destination)
+    with naming(destination):
+        kind = kind_of(".wav" if is_piped else Path(destination).suffix)
+    with _opened(options) as audio:
+        rate, channels = audio.sample_rate, audio.channels
+        names = layout_names(audio.layout, channels) if audio.layout else None
+        equalizer = new_equalizer(
+            rate, channels, layout=names or unstated_layout(channels, with_centre=False)
+        )
+        encoder = Encoder(destination, kind, rate, channels, names, audio.dtype == np.int16)
+        encoder.check_length(audio.exact_seconds * rate)
+
+        def shaped() -> Iterator[Array]:
+            quiet: Array = np.zeros((equalizer.latency_frames, channels), audio.dtype)
+            with reading(options.source):
+                yield from in_time(equalizer.process, audio.chunks, quiet)
+
+        if is_piped:
+            encoder.write(shaped(), sys.stdout.buffer)
+        else:
+            with outputs.writing(destination) as partial:
+                encoder.write(shaped(), partial)
