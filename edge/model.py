@@ -72,14 +72,16 @@ class Model:
         """
         stream = self._new_stream(sample_rate, channels, sample_format, layout, hold_seconds)
         if tagger is not None:
-            if not isinstance(tagger, Tagger):
-                raise EdgeError(
-                    f"{getattr(tagger, 'name', repr(tagger))}: it is not a loaded tagger"
-                )
-            if not self.takes(tagger):
-                raise EdgeError(f"{tagger.name} cannot share the features of {self._name}")
-            stream.scorer = tagger.scorer(stream, alone=False)
+            stream.scorer = self.check_tagger(tagger).scorer(stream, alone=False)
         return stream
+
+    def check_tagger(self, tagger: Model) -> Tagger:
+        """For the package's own modules: the tagger, if it can run beside this model."""
+        if not isinstance(tagger, Tagger):
+            raise EdgeError(f"{getattr(tagger, 'name', repr(tagger))}: it is not a loaded tagger")
+        if not self.takes(tagger):
+            raise EdgeError(f"{tagger.name} cannot share the features of {self._name}")
+        return tagger
 
     def takes(self, tagger: Model) -> bool:
         """Whether this is a genre model whose streams can run that tagger on their features."""

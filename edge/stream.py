@@ -23,6 +23,12 @@ if TYPE_CHECKING:
 _SPARE_RESULTS = 16
 
 
+def checked_hold(seconds: float) -> float:
+    if isinstance(seconds, str) or not 0 <= seconds <= abi.MAX_HOLD_SECONDS:
+        raise EdgeError(f"the hold must be 0 to {abi.MAX_HOLD_SECONDS:g} s, not {seconds!r}")
+    return seconds
+
+
 class Stream:
     """Turns chunks of audio into a decision a second. Made by `Model.stream`.
 
@@ -39,8 +45,7 @@ class Stream:
         hold_seconds: float = abi.DEFAULT_HOLD_SECONDS,
     ) -> None:
         sample_rate, channels = checked_format(sample_rate, channels)
-        if not 0 <= hold_seconds <= abi.MAX_HOLD_SECONDS:
-            raise EdgeError(f"the hold must be 0 to {abi.MAX_HOLD_SECONDS:g} s, not {hold_seconds}")
+        checked_hold(hold_seconds)
         self.reader = FrameReader(channels, sample_format)
         self._program = program  # the state points into it
         self.sample_rate, self.channels = sample_rate, channels

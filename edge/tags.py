@@ -44,3 +44,15 @@ class NativeTagScorer(TagScorer):
     def scores(self) -> Iterable[float]:
         kernels.edge_tag(self._memory, self._stream, self._out, len(self._out))
         return self._out[:]
+
+
+class ProcessorTagScorer(TagScorer):
+    """Reads the scores of a tagger that runs inside a processor."""
+
+    def __init__(self, processor: object, thresholds: dict[str, float]) -> None:
+        super().__init__(thresholds, alone=False)
+        self._processor, self._out = processor, (ctypes.c_float * len(thresholds))()
+
+    def scores(self) -> Iterable[float]:
+        kernels.edge_processor_tags(self._processor, self._out, len(self._out))
+        return self._out[:]

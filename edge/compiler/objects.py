@@ -63,7 +63,6 @@ def _entry_modules(names: Collection[str]) -> Iterator[str]:
     import numba
 
     from edge import kernels
-    from edge.kernels.simd.int8 import FOREIGN_PREFIX
 
     known_types = {
         ctypes.c_void_p: (numba.types.CPointer(numba.int8), "ptr"),
@@ -81,7 +80,7 @@ def _entry_modules(names: Collection[str]) -> Iterator[str]:
         result = compiled.signature.return_type
         if not isinstance(result, numba.types.Integer) or result.bitwidth < 32:
             raise TypeError(f"{name} returns {result}, not an integer of 32 bits or more")
-        text = compiled.library.get_llvm_str().replace(f"@{FOREIGN_PREFIX}", "@llvm.")
+        text = compiled.library.get_llvm_str()
         yield text + _c_wrapper(name, compiled.fndesc.mangled_name, list(ir_types))
 
 

@@ -1,63 +1,77 @@
-"""Biquad filters by the formulas of Bristow-Johnson's Audio EQ Cookbook.
+"""The filters of Bristow-Johnson's Audio EQ Cookbook, as trapezoidal state-variable filters.
 
-A section is five doubles, b0 b1 b2 a1 a2, with a0 divided out.
+The response is the cookbook's, but the states stay well scaled, so floats are enough even for
+10 Hz at 384 kHz. A section is five doubles: the warped frequency, the damping, and how much of
+the input, the band-pass and the low-pass it puts out.
 """
 
 from __future__ import annotations
 
 from math import log
 
-from edge.kernels.simd.maths import cosine, double_root, exponential
+from edge.kernels.simd.maths import double_root, exponential, tangent
 from edge.kernels.simd.memory import Pointer, kernel
 from edge.native import abi
 
 PEAK, LOW_SHELF, HIGH_SHELF, HIGH_PASS, LOW_PASS = range(len(abi.FILTER_TYPES))
-SECTION_DOUBLES, SECTIONS_AT_ONCE = 5, 3
-Section = tuple[float, float, float, float, float]
-Memory = tuple[float, float]
+SECTION_DOUBLES = 5
 _LN10 = log(10)
 _HIGHEST_TURNS = 0.48  # of the sample rate
 
 
 @kernel
-def design(section: Pointer, kind: int, turns: float, gain_db: float, q: float) -> None:
-    """`turns` is the frequency over the sample rate."""
-    gain = exponential(gain_db * _LN10 / 40)
-    if turns > _HIGHEST_TURNS and kind != HIGH_PASS:
-        # At this rate, all the audio lies below the filter.
-        section[0] = gain * gain if kind == LOW_SHELF else 1.0
-        section[1] = section[2] = section[3] = section[4] = 0.0
-        return
-    turns = min(turns, _HIGHEST_TURNS)
-    cos, alpha = cosine(turns), cosine(turns - 0.25) / (2 * q)
-    side = -1.0 if kind in (HIGH_SHELF, HIGH_PASS) else 1.0  # a high filter mirrors a low one
-    if kind == PEAK:
-        b0, b1, b2 = 1 + alpha * gain, -2 * cos, 1 - alpha * gain
-        a0, a1, a2 = 1 + alpha / gain, -2 * cos, 1 - alpha / gain
-    elif kind in (LOW_SHELF, HIGH_SHELF):
-        more, less, width = gain + 1, gain - 1, 2 * double_root(gain) * alpha
-        top, bottom = more - less * side * cos, more + less * side * cos
-        b0, b1, b2 = (
-            gain * (top + width),
-            2 * gain * (side * less - more * cos),
-            gain * (top - width),
-        )
-        a0, a1, a2 = bottom + width, -2 * (side * less + more * cos), bottom - width
-    else:
-        b0, b1, b2 = (1 - side * cos) / 2, side - cos, (1 - side * cos) / 2
-        a0, a1, a2 = 1 + alpha, -2 * cos, 1 - alpha
-    section[0], section[1], section[2] = b0 / a0, b1 / a0, b2 / a0
-    section[3], section[4] = a1 / a0, a2 / a0
+def from_decibels(decibels: float) -> float:
+    """For ±24 dB."""
+    root = exponential(decibels * _LN10 / 40)
+    return root * root
 
 
 @kernel
-def _squared_magnitude(c0: float, c1: float, c2: float, half_sine: float) -> float:
-    """|c0 + c1/z + c2/z²|², in a form that keeps its precision near 0 Hz."""
-    phi = half_sine * half_sine
-    at_zero = c0 + c1 + c2
-    return (
-        at_zero * at_zero - 4 * (c0 * c1 + 4 * c0 * c2 + c1 * c2) * phi + 16 * c0 * c2 * phi * phi
-    )
+def design_gain(section: Pointer, gain: float) -> None:
+    section[0], section[1], section[2], section[3], section[4] = 1.0, 1.0, gain, 0.0, 0.0
+
+
+@kernel
+def design(section: Pointer, kind: int, turns: float, gain_db: float, q: float) -> None:
+    """`turns` is the frequency over the sample rate."""
+    gain = from_decibels(gain_db)
+    if turns > _HIGHEST_TURNS and kind != HIGH_PASS:  # all the audio lies below the filter
+        design_gain(section, gain if kind == LOW_SHELF else 1.0)
+        return
+    warped, damping, root = tangent(min(turns, _HIGHEST_TURNS) / 2), 1.0 / q, double_root(gain)
+    if kind == PEAK:
+        damping /= root
+        mix = 1.0, damping * (gain - 1), 0.0
+    elif kind == LOW_SHELF:
+        warped /= double_root(root)
+        mix = 1.0, damping * (root - 1), gain - 1
+    elif kind == HIGH_SHELF:
+        warped *= double_root(root)
+        mix = gain, damping * (root - gain), 1 - gain
+    else:
+        mix = (1.0, -damping, -1.0) if kind == HIGH_PASS else (0.0, 0.0, 1.0)
+    section[0], section[1] = warped, damping
+    section[2], section[3], section[4] = mix
+
+
+@kernel
+def step_section(section: Pointer, states: Pointer, value: float) -> float:
+    """One sample, in doubles: the definition that `cascade` is made from."""
+    warped, damping = section[0], section[1]
+    band = (states[0] + warped * (value - states[1])) / (1 + warped * (warped + damping))
+    low = states[1] + warped * band
+    states[0], states[1] = 2 * band - states[0], 2 * low - states[1]
+    out: float = section[2] * value + section[3] * band + section[4] * low
+    return out
+
+
+@kernel
+def _power_gain(section: Pointer, warped: float) -> float:
+    ratio = warped / section[0]
+    bottom = 1 - ratio * ratio, section[1] * ratio
+    top = section[2] * bottom[0] + section[4], section[2] * bottom[1] + section[3] * ratio
+    gain: float = top[0] * top[0] + top[1] * top[1]
+    return gain / float(bottom[0] * bottom[0] + bottom[1] * bottom[1])
 
 
 @kernel
@@ -72,46 +86,9 @@ def loudness_gain(sections: Pointer, count: int, sample_rate: float) -> float:
         low, high = 100.0 / hz, hz / 2_000.0
         power = 1 / ((1 + low * low) * (1 + high * high))
         before += power
-        half_sine = cosine(hz / sample_rate / 2 - 0.25)
+        warped = tangent(hz / sample_rate / 2)
         for index in range(count):
-            section = sections + SECTION_DOUBLES * index
-            power *= _squared_magnitude(section[0], section[1], section[2], half_sine)
-            power /= _squared_magnitude(1.0, section[3], section[4], half_sine)
+            power *= _power_gain(sections + SECTION_DOUBLES * index, warped)
         after += power
         hz *= 1.02
     return float(min(double_root(before / max(after, 1e-30)), 16.0))  # 24 dB, as for one filter
-
-
-@kernel
-def _section_at(at: Pointer) -> Section:
-    return at[0], at[1], at[2], at[3], at[4]
-
-
-@kernel
-def _filtered(value: float, section: Section, memory: Memory) -> tuple[float, Memory]:
-    """One sample through transposed direct form II."""
-    b0, b1, b2, a1, a2 = section
-    value += 1e-30  # keeps the memory out of the slow denormal range during silence
-    out = b0 * value + memory[0]
-    return out, (b1 * value + memory[1] - a1 * out, b2 * value - a2 * out)
-
-
-@kernel
-def run_sections(
-    values: Pointer, frames: int, sections: Pointer, memory: Pointer, count: int
-) -> None:
-    """Filter in place. Each section has two of `memory`, and the spare ones must pass all.
-
-    A section waits on its own last result, so three run together in the time of one.
-    """
-    for _ in range(0, count, SECTIONS_AT_ONCE):
-        first, second = _section_at(sections), _section_at(sections + SECTION_DOUBLES)
-        third = _section_at(sections + 2 * SECTION_DOUBLES)
-        a, b, c = (memory[0], memory[1]), (memory[2], memory[3]), (memory[4], memory[5])
-        for frame in range(frames):
-            value, a = _filtered(values[frame], first, a)
-            value, b = _filtered(value, second, b)
-            values[frame], c = _filtered(value, third, c)
-        memory[0], memory[1], memory[2], memory[3], memory[4], memory[5] = a + b + c
-        sections = sections + SECTIONS_AT_ONCE * SECTION_DOUBLES
-        memory = memory + 2 * SECTIONS_AT_ONCE

@@ -1,81 +1,96 @@
-"""The action: each mode's filters, cross-faded, behind a limiter that looks ahead."""
+"""The action: each mode's filters, cross-faded, then the balance, and then the limiter."""
 
 from __future__ import annotations
 
 import ctypes
 
-from edge.kernels.biquads import (
-    SECTION_DOUBLES,
-    SECTIONS_AT_ONCE,
-    design,
-    loudness_gain,
-    run_sections,
+import numpy as np
+
+from edge.kernels.balance import apply_balance, follow_focus, prepare_balance
+from edge.kernels.banks import PRESETS_BYTES, are_valid_presets, design_bank, matrices_of
+from edge.kernels.cascade import BLOCK_FLOATS, MATRIX_FLOATS, STATE_FLOATS, run_cascade
+from edge.kernels.fades import HOLD, plan_period, prepare_fades
+from edge.kernels.limiter import limit, prepare_limiter
+from edge.kernels.pairs import (
+    PERIOD_FRAMES,
+    assign_channels,
+    bank_of,
+    keep_delayed,
+    lay_out_equalizer,
+    pair_of,
+    plain_of,
+    progress,
+    read_frames,
+    shaped_of,
+    states_of,
+    write_frames,
 )
-from edge.kernels.pcm import check_format, check_pcm, from_floats, to_floats
+from edge.kernels.pcm import check_audio, check_format
 from edge.kernels.simd.memory import (
+    POINTER_BYTES,
     Pointer,
     Record,
-    address_of,
-    doubles_at,
+    clear,
     equalizer_at,
-    filter_at,
     floats_at,
+    holds,
     kernel,
-    real,
+    quotient,
+    set_pointer,
+    settings_at,
+    stack_room,
 )
+from edge.kernels.simd.vector import clamped, load_two_blocks, store
+from edge.kernels.stream import check_memory
 from edge.native import abi
-from edge.native.abi import CLASS_COUNT, MAX_FILTERS, SAMPLE_BYTES
-from edge.native.abi import EQUALIZER_LATENCY_FRAMES as LATENCY
+from edge.native.abi import CLASS_COUNT, SAMPLE_BYTES
 
-_HEAD_BYTES = ctypes.sizeof(abi.EqualizerState)
-_FILTER_BYTES = ctypes.sizeof(abi.Filter)
-_SECTIONS = -(-MAX_FILTERS // SECTIONS_AT_ONCE) * SECTIONS_AT_ONCE
-_MODE_DOUBLES = _SECTIONS * SECTION_DOUBLES
-_MEMORY_DOUBLES = 2 * _SECTIONS
-_BLOCK_FRAMES = LATENCY  # so that a block never wraps around the delay lines
-_CEILING = 0.989  # -0.1 dBFS
-_RELEASE_SECONDS = 0.15
+# Sixteen filters can boost by more than a float holds; one cascade cannot overflow from this.
+_LARGEST = 1e24
+_scratch_state = stack_room(ctypes.sizeof(abi.EqualizerState))
+_scratch_presets, _scratch_roles = stack_room(PRESETS_BYTES), stack_room(abi.MAX_CHANNELS)
 
-# After the head, as doubles: [mode] sections, the limiter's recent gains, a block's [mode] shares,
-# peaks and signals, then for each channel [mode] filter memory and its delay line. A block of
-# floats comes last.
-_GAINS = _HEAD_BYTES + 8 * CLASS_COUNT * _MODE_DOUBLES
-_SHARES = _GAINS + 8 * LATENCY
-_PEAKS, _PLAIN, _SHAPED, _CHANNELS = (
-    _SHARES + 8 * _BLOCK_FRAMES * (CLASS_COUNT + at) for at in range(4)
-)
-_DELAY = CLASS_COUNT * _MEMORY_DOUBLES
-_CHANNEL_DOUBLES = _DELAY + LATENCY
+
+@kernel
+def equalizer_bytes(channels: int, banks: int) -> int:
+    return lay_out_equalizer(equalizer_at(_scratch_state(), 0), channels, banks)
+
+
+@kernel
+def start_equalizer(
+    memory: Pointer, sample_rate: int, channels: int, roles: Pointer, presets: Pointer, banks: int
+) -> None:
+    """For arguments that were checked."""
+    clear(memory, equalizer_bytes(channels, banks))
+    state = equalizer_at(memory, 0)
+    lay_out_equalizer(state, channels, banks)
+    state.kind, state.sample_rate = abi.EQUALIZER, sample_rate
+    assign_channels(state, roles)
+    design_bank(bank_of(state, np.int64(0)), presets, sample_rate, state.focus)
+    prepare_fades(state)
+    prepare_balance(state, roles)
+    prepare_limiter(state)
 
 
 @kernel
 def edge_equalizer_size(channels: int) -> int:
     if not 1 <= channels <= abi.MAX_CHANNELS:
         return abi.BAD_CHANNELS
-    return _CHANNELS + channels * (8 * _CHANNEL_DOUBLES + 4 * _BLOCK_FRAMES)
+    return equalizer_bytes(channels, np.int64(1))
 
 
 @kernel
-def _within(value: float, limits: tuple[float, float]) -> bool:
-    return limits[0] * (1 - 1e-6 if limits[0] > 0 else 1) <= value <= limits[1]  # float32 rounds
-
-
-@kernel
-def _add_filter(state: Record, wanted: Record, sample_rate: int) -> bool:
-    valid = (
-        0 <= wanted.mode < CLASS_COUNT
-        and 0 <= wanted.type < len(abi.FILTER_TYPES)
-        and _within(wanted.hz, abi.FILTER_HZ)
-        and _within(wanted.gain_db, abi.FILTER_GAIN_DB)
-        and _within(wanted.q, abi.FILTER_Q)
-        and state.counts[wanted.mode] < MAX_FILTERS
-    )
-    if valid:
-        at = wanted.mode * _MODE_DOUBLES + state.counts[wanted.mode] * SECTION_DOUBLES
-        section = doubles_at(state, _HEAD_BYTES) + at
-        design(section, wanted.type, wanted.hz / real(sample_rate), wanted.gain_db, wanted.q)
-        state.counts[wanted.mode] += 1
-    return bool(valid)
+def edge_equalizer_init_presets(
+    memory: Pointer, size: int, sample_rate: int, channels: int, roles: Pointer, presets: Pointer
+) -> int:
+    status = check_format(sample_rate, channels, roles)
+    status = status or check_memory(memory, size, edge_equalizer_size(channels))
+    if status < 0:
+        return status
+    if not are_valid_presets(presets):
+        return abi.BAD_ARGUMENT
+    start_equalizer(memory, sample_rate, channels, roles, presets, np.int64(1))
+    return 0
 
 
 @kernel
@@ -88,127 +103,80 @@ def edge_equalizer_init(
     filter_count: int,
     fade_seconds: float,
 ) -> int:
-    status = check_format(sample_rate, channels)
-    if status < 0:
-        return status
-    if size < edge_equalizer_size(channels):
-        return abi.TOO_SMALL
-    if (
-        address_of(memory) == 0
-        or address_of(memory) & 7
-        or not _within(fade_seconds, abi.FADE_SECONDS)
-    ):
-        return abi.BAD_ARGUMENT
-    if filter_count < 0 or (filter_count > 0 and address_of(filters) == 0):
-        return abi.BAD_ARGUMENT
-    for index in range(edge_equalizer_size(channels)):
-        memory[index] = 0
-    state = equalizer_at(memory, 0)
-    for index in range(CLASS_COUNT * _SECTIONS):
-        doubles_at(state, _HEAD_BYTES)[index * SECTION_DOUBLES] = 1.0
-    for index in range(filter_count):
-        if not _add_filter(state, filter_at(filters, index * _FILTER_BYTES), sample_rate):
-            return abi.BAD_ARGUMENT
-    for mode in range(CLASS_COUNT):
-        sections = doubles_at(state, _HEAD_BYTES) + mode * _MODE_DOUBLES
-        state.levels[mode] = loudness_gain(sections, state.counts[mode], real(sample_rate))
-    state.channels = channels
-    state.fade_step = 1 / (fade_seconds * real(sample_rate))
-    state.release = 1 / (_RELEASE_SECONDS * real(sample_rate))
-    return 0
+    presets, roles = _scratch_presets(), _scratch_roles()
+    clear(presets, np.int64(PRESETS_BYTES))
+    set_pointer(presets, filters)
+    settings = settings_at(presets, POINTER_BYTES)
+    settings.filter_count, settings.fade_seconds = filter_count, fade_seconds
+    for channel in range(abi.MAX_CHANNELS):  # no layout was stated, so none is taken for an LFE
+        roles[channel] = abi.SURROUND
+    return edge_equalizer_init_presets(memory, size, sample_rate, channels, roles, presets)
 
 
 @kernel
-def _fade_toward(state: Record, mode: int) -> None:
-    """Move the shares one sample on. What they leave of 1 is the plain input, as at the start."""
-    rest = 1 - state.shares[mode]
-    kept = max(rest - state.fade_step, 0.0) / rest
-    for other in range(CLASS_COUNT):
-        state.shares[other] *= kept
-    state.shares[mode] = 1 - rest * kept
+def _run_filters(
+    state: Record, pair: Record, preset: int, out: Pointer, start: int, end: int
+) -> None:
+    number = quotient(preset, CLASS_COUNT)
+    bank, mode = bank_of(state, number), preset - number * CLASS_COUNT
+    source, matrices, states = plain_of(pair), matrices_of(bank, mode), states_of(pair, preset)
+    for index in range(bank.cascades[mode]):
+        for at in range(start, end if index else start, BLOCK_FLOATS):
+            store(out + at, clamped(load_two_blocks(out + at), -_LARGEST, _LARGEST))
+        run_cascade(out + start, source + start, end - start, matrices, states)
+        source, matrices, states = out, matrices + MATRIX_FLOATS, states + STATE_FLOATS
 
 
 @kernel
-def _limit(state: Record, peak: float, cursor: int) -> float:
-    """The gain for the frame that leaves the delay line as one with this peak enters it.
-
-    The cut that a peak needs is held for the whole delay and averaged over it, so the gain ramps
-    down and is there in time.
-    """
-    cuts = doubles_at(state, _GAINS)
-    gain: float = 1 - state.cut_sum / LATENCY
-    needed = 1 - _CEILING / peak if peak > _CEILING else 0.0
-    if needed > 0:
-        state.hold = LATENCY
-    if state.hold:
-        state.hold -= 1
-    else:
-        state.cut = max(state.cut - (state.cut + 1e-4) * state.release, 0.0)
-    state.cut = max(state.cut, needed)
-    state.cut_sum += state.cut - cuts[cursor]
-    cuts[cursor] = state.cut
-    return gain
+def _mix_presets(state: Record, pair: Record, start: int, end: int) -> Pointer:
+    """Returns where the mix is."""
+    mixed, plain, shaped = plain_of(pair), plain_of(pair), shaped_of(pair)
+    for index in range(state.heard_count):
+        preset, filtered = np.int64(state.heard[index]), floats_at(state, state.scratch)
+        before, weight = state.weights_before[preset], state.weights[preset]
+        _run_filters(state, pair, preset, filtered, start, end)
+        if state.heard_count == 1 and before == weight == 1:
+            return filtered
+        for at in range(start, end, BLOCK_FLOATS):
+            change = load_two_blocks(filtered + at) - load_two_blocks(plain + at)
+            weights = progress(at) * (weight - before) + before
+            store(shaped + at, load_two_blocks(mixed + at) + change * weights)
+        mixed = shaped
+    return mixed
 
 
 @kernel
-def _plan_shares(state: Record, mode: int, count: int) -> None:
-    shares = doubles_at(state, _SHARES)
-    if mode == abi.SILENCE or state.shares[mode] == 1:
-        for other in range(CLASS_COUNT):
-            share = state.shares[other]
-            for frame in range(count):
-                shares[other * _BLOCK_FRAMES + frame] = share
-        return
-    for frame in range(count):
-        if state.shares[mode] < 1:
-            _fade_toward(state, mode)
-        for other in range(CLASS_COUNT):
-            shares[other * _BLOCK_FRAMES + frame] = state.shares[other]
+def _shape_blocks(state: Record, start: int, end: int) -> None:
+    peak = 0.0
+    for index in range(state.pair_count):
+        pair = pair_of(state, np.int64(index))
+        is_filtered = index < state.filtered_pairs
+        mixed = _mix_presets(state, pair, start, end) if is_filtered else plain_of(pair)
+        peak = max(peak, apply_balance(pair, mixed, start, end, state.is_balance_moving))
+    limit(state, start, end, peak)
 
 
 @kernel
-def _shape_channel(state: Record, block: Pointer, channel: int, count: int) -> None:
-    """Put this channel's mix of presets in its delay line, and what leaves that in `block`."""
-    own = doubles_at(state, _CHANNELS) + channel * _CHANNEL_DOUBLES
-    plain, shaped = doubles_at(state, _PLAIN), doubles_at(state, _SHAPED)
-    mixed, channels = own + (_DELAY + state.cursor), state.channels
-    for frame in range(count):
-        value = block[frame * channels + channel]
-        block[frame * channels + channel] = mixed[frame]
-        plain[frame] = mixed[frame] = value
-    for mode in range(CLASS_COUNT):
-        shares, level = doubles_at(state, _SHARES) + mode * _BLOCK_FRAMES, state.levels[mode]
-        if shares[0] > 0:  # a preset that returns is faded in over its own transient
-            for frame in range(count):
-                shaped[frame] = plain[frame]
-            sections = doubles_at(state, _HEAD_BYTES) + mode * _MODE_DOUBLES
-            run_sections(shaped, count, sections, own + mode * _MEMORY_DOUBLES, state.counts[mode])
-            for frame in range(count):
-                mixed[frame] += shares[frame] * (shaped[frame] * level - plain[frame])
-    peaks = doubles_at(state, _PEAKS)
-    for frame in range(count):
-        peaks[frame] = max(peaks[frame] if channel else 0.0, abs(mixed[frame]))
-
-
-@kernel
-def _limit_block(state: Record, block: Pointer, count: int) -> None:
-    peaks, overs = doubles_at(state, _PEAKS), 0
-    for frame in range(count):
-        overs += peaks[frame] > _CEILING
-    if overs or state.cut > 0 or state.cut_sum > 1e-9:  # or else every gain is 1
-        for frame in range(count):
-            gain = _limit(state, peaks[frame], state.cursor + frame)
-            for channel in range(state.channels):
-                block[frame * state.channels + channel] *= gain
-
-
-@kernel
-def _wake(state: Record, mode: int) -> None:
-    """Clear what a preset's filters remember of the last time that they ran."""
-    for channel in range(state.channels):
-        own = doubles_at(state, _CHANNELS) + (channel * _CHANNEL_DOUBLES + mode * _MEMORY_DOUBLES)
-        for index in range(_MEMORY_DOUBLES):
-            own[index] = 0.0
+def equalize(
+    state: Record, pcm: Pointer, out: Pointer, frames: int, sample_format: int, target: int
+) -> None:
+    """For arguments that were checked. `target` is a mode, `FLAT` or `HOLD`."""
+    frame_bytes = state.channels * SAMPLE_BYTES[sample_format]
+    while frames > 0:
+        if state.cursor == 0:
+            plan_period(state, target)
+        count = min(PERIOD_FRAMES - state.cursor, frames)
+        read_frames(state, pcm, count, sample_format)
+        start, end = 2 * state.cursor & -BLOCK_FLOATS, 2 * (state.cursor + count) & -BLOCK_FLOATS
+        if start < end:
+            _shape_blocks(state, start, end)
+        write_frames(state, out, count, sample_format)
+        state.cursor += count
+        if state.cursor == PERIOD_FRAMES:
+            keep_delayed(state)
+            follow_focus(state)
+            state.cursor = 0
+        pcm, out, frames = pcm + count * frame_bytes, out + count * frame_bytes, frames - count
 
 
 @kernel
@@ -216,25 +184,11 @@ def edge_equalize(
     memory: Pointer, pcm: Pointer, out: Pointer, frames: int, sample_format: int, mode: int
 ) -> int:
     """`mode` may be `abi.SILENCE`, which holds the filters as they are."""
-    state = equalizer_at(memory, 0)
-    status = check_pcm(pcm, frames, state.channels, sample_format)
-    if status < 0:
-        return status
-    if not 0 <= mode <= abi.SILENCE or (frames > 0 and address_of(out) == 0):
+    if not holds(memory, abi.EQUALIZER) or not 0 <= mode <= abi.SILENCE:
         return abi.BAD_ARGUMENT
-    if mode != abi.SILENCE and state.shares[mode] == 0:
-        _wake(state, mode)
-    block = floats_at(state, _CHANNELS + 8 * state.channels * _CHANNEL_DOUBLES)
-    first = 0
-    while first < frames:
-        count = min(_BLOCK_FRAMES - state.cursor, frames - first)
-        at = first * state.channels * SAMPLE_BYTES[sample_format]
-        to_floats(block, pcm + at, count * state.channels, sample_format)
-        _plan_shares(state, mode, count)
-        for channel in range(state.channels):
-            _shape_channel(state, block, channel, count)
-        _limit_block(state, block, count)
-        from_floats(out + at, block, count * state.channels, sample_format)
-        state.cursor = (state.cursor + count) & (LATENCY - 1)
-        first += count
-    return 0
+    state = equalizer_at(memory, 0)
+    status = check_audio(pcm, out, frames, state.channels, sample_format)
+    if status == 0:
+        target = np.int64(HOLD if mode == abi.SILENCE else mode)
+        equalize(state, pcm, out, np.int64(frames), np.int64(sample_format), target)
+    return status

@@ -1,12 +1,21 @@
-"""Band energies, as [band, frame] → what a network takes."""
+"""A second of samples → band energies, as [band, frame] → what a network takes.
+
+The work can stop and go on later. Budgets and costs are rough cycles of a small ARM core.
+"""
 
 from __future__ import annotations
 
+import numpy as np
+
 from edge.kernels.simd.maths import logarithm
-from edge.kernels.simd.memory import Pointer, Record, floats_at, kernel, real
-from edge.kernels.simd.vector import keep_first, load_block, splat_block, store, total
-from edge.kernels.spectrum import padded_frames
+from edge.kernels.simd.memory import Pointer, Record, floats_at, kernel, program_of, real
+from edge.kernels.simd.vector import LANES, keep_first, load_block, splat_block, store, total
+from edge.kernels.spectrum import padded_frames, spectrum_steps, start_spectrum, step_spectrum
 from edge.native.abi import BLOCK_LANES
+
+SILENCE_POWER = 10 ** (-65 / 10)
+_FINISHED = -2
+_UNSTARTED = -1
 
 
 @kernel
@@ -50,3 +59,41 @@ def finish_features(program: Record, energies: Pointer, out: Pointer) -> None:
         _band_statistics(program, energies, out)
     else:
         _relative_log_mel(program, energies, out)
+
+
+@kernel
+def _costs(state: Record) -> tuple[int, int, int]:
+    """Of measuring the level, of one step of the spectrum, and of finishing."""
+    program = program_of(state)
+    step = state.fft_size * LANES * 3 // 2
+    return state.closed_samples * 3 // 2, step, 10 * program.bands * program.frames
+
+
+@kernel
+def start_features(state: Record) -> int:
+    """Take the samples that were fed, and return the cost of their features."""
+    state.closed_samples, state.spectrum_step = state.filled, _UNSTARTED
+    level, step, finish = _costs(state)
+    return level + step * spectrum_steps(program_of(state)) + finish
+
+
+@kernel
+def advance_features(state: Record, budget: int) -> int:
+    """Return what is left of the budget, which is above 0 only once they are finished."""
+    program, samples = program_of(state), floats_at(state, state.samples)
+    energies, (level, step, finish) = floats_at(state, state.energies), _costs(state)
+    while budget > 0 and state.spectrum_step != _FINISHED:
+        if state.spectrum_step == _UNSTARTED:
+            power = start_spectrum(state, samples, np.int64(state.closed_samples))
+            state.heard = power >= SILENCE_POWER
+            state.spectrum_step = 0 if state.heard else _FINISHED
+            budget -= level
+        elif state.spectrum_step < spectrum_steps(program):
+            step_spectrum(state, samples, energies, np.int64(state.spectrum_step))
+            state.spectrum_step += 1
+            budget -= step
+        else:
+            finish_features(program, energies, floats_at(state, state.features))
+            state.spectrum_step = _FINISHED
+            budget -= finish
+    return budget

@@ -1,4 +1,7 @@
-"""Features → probabilities: the native engine, which runs the layers that `edge.native` packed."""
+"""Features → probabilities: the native engine, which runs the layers that `edge.native` packed.
+
+The work can stop after any block of a tile, and go on later. Costs are as in `features`.
+"""
 
 from __future__ import annotations
 
@@ -11,7 +14,7 @@ from edge.kernels.simd.int8 import (
     STORED_OFFSET,
     TILE_CHANNELS,
     TILE_POSITIONS,
-    biased_sums,
+    copy_bytes,
     load_bias,
     load_quantised,
     store_quantised,
@@ -34,37 +37,43 @@ from edge.native.abi import BLOCK_LANES, STEP_INPUTS
 
 LAYER_BYTES = ctypes.sizeof(abi.Layer)
 STEP_WEIGHTS = STEP_INPUTS * BLOCK_LANES
+_INPUT_COST = 4
 SUM_INTEGERS = TILE_POSITIONS * BLOCK_LANES
 
 
 def _tile_kernel(positions: int, tile_channels: int) -> Callable[..., None]:
-    empty, add_step, store_tile = tile_instructions(positions, tile_channels)
+    start, add_step, store_tile, store_outputs = tile_instructions(positions, tile_channels)
 
     @kernel
     def convolve_tile(
-        program: Record, layer: Record, inputs: Pointer, out: Pointer, first: int, sums: Pointer
+        program: Record,
+        layer: Record,
+        inputs: Pointer,
+        out: Pointer,
+        first: int,
+        blocks: tuple[int, int],
+        sums: Pointer,
     ) -> None:
-        """All output channels at `positions` positions from `first`."""
+        """That range of output channels, at `positions` positions from `first`."""
         patches = integers_at(program, layer.patches) + first
         step_offsets = integers_at(program, layer.step_offsets)
         channels, steps = layer.channels, layer.steps
         zero, lowest = layer.zero, layer.lowest
-        for block in range(0, channels, BLOCK_LANES):
+        for block in range(blocks[0], blocks[1], BLOCK_LANES):
             for part in range(0, BLOCK_LANES, tile_channels):
                 weights = bytes_at(program, layer.weights) + (
                     block * steps * STEP_INPUTS + 4 * part
                 )
-                tile = empty()
-                for step in range(steps):
-                    at = inputs + step_offsets[step]
-                    tile = add_step(tile, weights + step * STEP_WEIGHTS, at, patches)
+                (tile, offsets), following = start(patches), inputs + step_offsets[0]
+                for step in range(steps):  # an offset is loaded a step early, to be there in time
+                    at, following = following, inputs + step_offsets[step + 1]
+                    tile = add_step(tile, weights + step * STEP_WEIGHTS, at, offsets)
                 store_tile(sums + part, tile)
             weight_sums = integers_at(program, layer.weight_sums) + block
             bias = load_bias(integers_at(program, layer.bias) + block, weight_sums)
             multipliers = load_block(floats_at(program, layer.multipliers) + block)
-            for position in range(positions):
-                value = biased_sums(sums + position * BLOCK_LANES, bias) * multipliers
-                store_quantised(out + ((first + position) * channels + block), value, zero, lowest)
+            place = out + (first * channels + block)
+            store_outputs(place, channels, sums, bias, multipliers, zero, lowest)
 
     return convolve_tile
 
@@ -79,17 +88,32 @@ def _signed(stored: int) -> int:
 
 
 @kernel
-def _convolve(program: Record, layer: Record, inputs: Pointer, out: Pointer, sums: Pointer) -> None:
-    first = 0
-    while first + TILE_POSITIONS <= layer.positions:
-        _convolve_many(program, layer, inputs, out, first, sums)
-        first += TILE_POSITIONS
-    for position in range(first, layer.positions):
-        _convolve_one(program, layer, inputs, out, position, sums)
-    if layer.sigmoid:
+def _block_cost(layer: Record, positions: int) -> int:
+    """Of one block of a convolution's channels, in one tile."""
+    steps: int = layer.steps
+    return (steps + 2) * (10 + 36 * positions)
+
+
+@kernel
+def _convolve(state: Record, layer: Record, inputs: Pointer, out: Pointer, budget: int) -> int:
+    program, sums = program_of(state), integers_at(state, state.sums)
+    first, block = np.int64(state.tile), np.int64(state.block)
+    while budget > 0 and first < layer.positions:
+        positions = TILE_POSITIONS if first + TILE_POSITIONS <= layer.positions else 1
+        cost, end = _block_cost(layer, positions), block
+        while budget > 0 and end < layer.channels:
+            budget, end = budget - cost, end + BLOCK_LANES
+        if positions > 1:
+            _convolve_many(program, layer, inputs, out, first, (block, end), sums)
+        else:
+            _convolve_one(program, layer, inputs, out, first, (block, end), sums)
+        first, block = (first, end) if end < layer.channels else (first + positions, 0)
+    state.tile, state.block = first, block
+    if layer.sigmoid and first == layer.positions:
         table = bytes_at(program, layer.sigmoid) + 128
         for index in range(layer.positions * layer.channels):
             out[index] = table[_signed(out[index])] + STORED_OFFSET
+    return budget
 
 
 @kernel
@@ -103,18 +127,37 @@ def _mean_pool(layer: Record, inputs: Pointer, out: Pointer) -> None:
 
 
 @kernel
-def _run_layers(state: Record, first: int, count: int, inputs: Pointer) -> Pointer:
-    """Layers write to the two activation buffers in turn, starting with the first."""
-    program = program_of(state)
-    for index in range(count):
-        layer = layer_at(program, program.layers + (first + index) * LAYER_BYTES)
-        out = bytes_at(state, state.activations + (index & 1) * program.activation_bytes)
-        if layer.kind == abi.CONVOLUTION:
-            _convolve(program, layer, inputs, out, integers_at(state, state.sums))
-        else:
-            _mean_pool(layer, inputs, out)
-        inputs = out
-    return inputs
+def _layer(program: Record, index: int) -> Record:
+    return layer_at(program, program.layers + index * LAYER_BYTES)
+
+
+@kernel
+def _layer_cost(layer: Record) -> int:
+    positions: int = layer.positions
+    if layer.kind != abi.CONVOLUTION:
+        return int(2 * positions * layer.channels)
+    many, one = _block_cost(layer, TILE_POSITIONS), _block_cost(layer, 1)
+    tiles = positions // TILE_POSITIONS * many + positions % TILE_POSITIONS * one
+    return int(tiles * (layer.channels // BLOCK_LANES))
+
+
+@kernel
+def _activations(state: Record, index: int) -> Pointer:
+    """Layers write to two buffers in turn, and the features are in the one before layer 0."""
+    return bytes_at(state, state.activations + (index & 1) * program_of(state).activation_bytes)
+
+
+@kernel
+def _fill_with_silence(state: Record, start: int) -> None:
+    program, history = program_of(state), bytes_at(state, state.history)
+    silence = program.embedding_zero + STORED_OFFSET
+    for index in range(start, program.context * program.embedding_bytes):
+        history[index] = silence
+
+
+@kernel
+def forget_history(state: Record) -> None:
+    _fill_with_silence(state, np.int64(0))
 
 
 @kernel
@@ -123,26 +166,60 @@ def remember_silence(state: Record) -> None:
     program, history = program_of(state), bytes_at(state, state.history)
     size = program.embedding_bytes
     kept = (program.context - 1) * size
-    for index in range(kept):
-        history[index] = history[index + size]
-    for index in range(kept, kept + size):
-        history[index] = program.embedding_zero + STORED_OFFSET
+    for at in range(0, kept, BLOCK_LANES):
+        copy_bytes(history + at, history + (at + size))
+    _fill_with_silence(state, kept)
 
 
 @kernel
-def run_network(state: Record, features: Pointer) -> None:
+def start_network(state: Record) -> int:
+    """Begin a second, which is silent unless the network then runs. Returns the cost of that."""
     program = program_of(state)
-    inputs = bytes_at(state, state.activations + program.activation_bytes)
-    for at in range(0, program.feature_count, BLOCK_LANES):
-        scaled = load_block(features + at) * program.input_gain
-        store_quantised(inputs + at, scaled, program.input_zero, np.float32(-128))
-    result = _run_layers(state, 0, program.encoder_layers, inputs)
-    if program.head_layers:
+    remember_silence(state)
+    layers = program.encoder_layers + program.head_layers
+    state.layer, state.tile, state.block = -1 if layers else 0, 0, 0
+    cost = _INPUT_COST * program.feature_count
+    for index in range(layers):
+        cost += _layer_cost(_layer(program, index))
+    return int(cost)
+
+
+@kernel
+def _advance_layer(state: Record, index: int, budget: int) -> int:
+    program = program_of(state)
+    layer, inputs = _layer(program, index), _activations(state, index - 1)
+    if index == program.encoder_layers:  # the head reads the embeddings, this second's last
         history = bytes_at(state, state.history)
         newest = history + (program.context - 1) * program.embedding_bytes
-        for index in range(program.embedding_bytes):
-            newest[index] = result[index]
-        result = _run_layers(state, program.encoder_layers, program.head_layers, history)
-    outputs = floats_at(state, state.outputs)
-    for index in range(program.output_count):  # a sigmoid's output: scale 1/256, zero point -128
-        outputs[index] = real(_signed(result[index]) + 128) / 256.0
+        for at in range(0, program.embedding_bytes, BLOCK_LANES):
+            copy_bytes(newest + at, inputs + at)
+        inputs = history
+    if layer.kind == abi.CONVOLUTION:
+        return _convolve(state, layer, inputs, _activations(state, index), budget)
+    _mean_pool(layer, inputs, _activations(state, index))
+    state.tile = layer.positions
+    return budget - _layer_cost(layer)
+
+
+@kernel
+def advance_network(state: Record, features: Pointer, budget: int) -> int:
+    """Return what is left of the budget, which is above 0 only once the outputs are written."""
+    program = program_of(state)
+    layers = program.encoder_layers + program.head_layers
+    while budget > 0 and state.layer < layers:
+        index = np.int64(state.layer)
+        out = _activations(state, index)
+        if index < 0:
+            gain, zero = program.input_gain, program.input_zero
+            for at in range(0, program.feature_count, BLOCK_LANES):
+                store_quantised(out + at, load_block(features + at) * gain, zero, np.float32(-128))
+            budget -= _INPUT_COST * program.feature_count
+        else:
+            budget = _advance_layer(state, index, budget)
+            if state.tile < _layer(program, index).positions:
+                break
+        state.layer, state.tile = index + 1, 0
+        if state.layer == layers:  # a sigmoid's output has scale 1/256 and zero point -128
+            for at in range(program.output_count):
+                floats_at(state, state.outputs)[at] = real(_signed(out[at]) + 128) / 256.0
+    return budget

@@ -10,13 +10,13 @@ from llvmlite import ir
 from numba import types
 
 from edge.kernels.simd.memory import (
+    POINTER_BYTES,
     Pointer,
     address_of,
-    bytes_at,
+    floats_at,
+    inlined_kernel,
     instruction,
     kernel,
-    shorts_at,
-    whole,
 )
 from edge.kernels.simd.vector import (
     FLOAT,
@@ -25,15 +25,19 @@ from edge.kernels.simd.vector import (
     VectorType,
     call,
     constant,
+    fixed_to_floats,
     read,
+    retyped,
+    select_by,
     shuffle,
     store,
+    total,
+    write,
 )
 from edge.native import abi
 from edge.native.abi import BLOCK_LANES, SAMPLE_BYTES
 
 S16, F32, S24_PACKED, S24, S32, U8 = abi.FORMAT_CODES.values()
-_FULL_SCALES = tuple(2.0 ** (8 * used - 1) for _, used in abi.SAMPLE_FORMATS.values())
 _PEAK_LIMIT_BITS = int(np.float32(abi.MAX_FLOAT_PEAK).view(np.int32))
 _INFINITY_BITS = int(np.float32(np.inf).view(np.int32))
 
@@ -60,10 +64,19 @@ def _decoder(name: str, lanes: int) -> Callable[..., Any]:
             bits = 8 * size
             values = builder.bitcast(raw, ir.VectorType(ir.IntType(bits), lanes))
             values = builder.sext(values, integers) if bits < 32 else values
-        converted = builder.sitofp(values, floats)
-        return builder.fmul(converted, constant(converted, 2.0 ** (1 - bits)))
+        return fixed_to_floats(builder, values, bits - 1)
 
     return decode
+
+
+_one_short, _one_float = _decoder("s16le", 1), _decoder("f32le", 1)
+
+
+@kernel
+def sample_at(pcm: Pointer, index: int, is_short: bool) -> float:
+    one = _one_short(pcm + 2 * index) if is_short else _one_float(pcm + 4 * index)
+    value: float = total(one)
+    return value
 
 
 def _converter(name: str) -> Callable[[Pointer, Pointer, int], None]:
@@ -87,10 +100,22 @@ _from_s16, _from_f32, _from_s24_packed, _from_s24, _from_s32, _from_u8 = map(
 
 
 @kernel
+def copy_words(out: Pointer, source: Pointer, count: int) -> None:
+    """Four bytes each, to an aligned place."""
+    _from_f32(floats_at(out, 0), source, count)
+
+
+@inlined_kernel
 def to_floats(out: Pointer, pcm: Pointer, count: int, sample_format: int) -> None:
     if sample_format == S16:
         _from_s16(out, pcm, count)
-    elif sample_format == F32:
+    else:
+        _from_others(out, pcm, count, sample_format)
+
+
+@kernel
+def _from_others(out: Pointer, pcm: Pointer, count: int, sample_format: int) -> None:
+    if sample_format == F32:
         _from_f32(out, pcm, count)
     elif sample_format == S24_PACKED:
         _from_s24_packed(out, pcm, count)
@@ -102,27 +127,74 @@ def to_floats(out: Pointer, pcm: Pointer, count: int, sample_format: int) -> Non
         _from_u8(out, pcm, count)
 
 
-@kernel
-def _rounded(value: float) -> int:
-    return whole(value + (0.5 if value > 0 else -0.5))
+def _encoder(name: str, lanes: int) -> Callable[..., None]:
+    size, used = abi.SAMPLE_FORMATS[name]
+    full_scale = 2.0 ** (8 * used - 1)
+
+    @instruction(types.none)
+    def encode(builder: Any, pcm: Any, source: Any) -> None:
+        values = read(builder, source, lanes)
+        if name == "f32le":
+            write(builder, pcm, values, align=1)
+            return
+        values = select_by(builder, "<", values, constant(values, 1 - max(1 / full_scale, 2**-24)))
+        if used < 3:  # this sum has the rounded integer in its low bits
+            offset = 1.5 * 2**23 / full_scale + (name == "u8")
+            rounded = builder.fadd(values, constant(values, offset))
+            words = builder.bitcast(rounded, retyped(values, INT32))
+            write(builder, pcm, builder.trunc(words, retyped(words, ir.IntType(8 * size))), align=1)
+            return
+        values = select_by(builder, ">", values, constant(values, -1.0))
+        scaled = builder.fmul(values, constant(values, full_scale))
+        half = constant(values, 0.5 - 2**-25)  # a whole half would round up an odd 2^23 or more
+        away = call(builder, f"llvm.copysign.v{lanes}f32", values.type, half, scaled)
+        words = builder.fptosi(builder.fadd(scaled, away), retyped(values, INT32))
+        raw = builder.bitcast(words, ir.VectorType(INT8, 4 * lanes))
+        kept = [at for at in range(4 * lanes) if at % 4 < size]
+        write(builder, pcm, shuffle(builder, raw, kept), align=1)
+
+    return encode
 
 
-@kernel
+def _writer(name: str) -> Callable[[Pointer, Pointer, int], None]:
+    size = abi.SAMPLE_FORMATS[name][0]
+    lanes = 2 * BLOCK_LANES if size != 3 else 4
+    encode_many, encode_one = _encoder(name, lanes), _encoder(name, 1)
+
+    @kernel
+    def convert(pcm: Pointer, values: Pointer, count: int) -> None:
+        for start in range(0, count - lanes + 1, lanes):
+            encode_many(pcm + start * size, values + start)
+        for index in range(count & -lanes, count):
+            encode_one(pcm + index * size, values + index)
+
+    return convert
+
+
+_to_s16, _to_f32, _to_s24_packed, _to_s24, _to_s32, _to_u8 = map(_writer, abi.SAMPLE_FORMATS)
+
+
+@inlined_kernel
 def from_floats(pcm: Pointer, values: Pointer, count: int, sample_format: int) -> None:
-    """For values inside full scale."""
-    size, full_scale = SAMPLE_BYTES[sample_format], _FULL_SCALES[sample_format]
+    """For values from -1 to 1."""
+    if sample_format == S16:
+        _to_s16(pcm, values, count)
+    else:
+        _to_others(pcm, values, count, sample_format)
+
+
+@kernel
+def _to_others(pcm: Pointer, values: Pointer, count: int, sample_format: int) -> None:
     if sample_format == F32:
-        for index in range(size * count):
-            pcm[index] = bytes_at(values, 0)[index]
-        return
-    if sample_format == S16 and address_of(pcm) & 1 == 0:  # the usual case, which vectorises
-        for index in range(count):
-            shorts_at(pcm, 0)[index] = _rounded(values[index] * full_scale)
-        return
-    for index in range(count):
-        rounded = _rounded(values[index] * full_scale) + (128 if sample_format == U8 else 0)
-        for byte in range(size):
-            pcm[index * size + byte] = rounded >> (8 * byte)
+        _to_f32(pcm, values, count)
+    elif sample_format == S24_PACKED:
+        _to_s24_packed(pcm, values, count)
+    elif sample_format == S24:
+        _to_s24(pcm, values, count)
+    elif sample_format == S32:
+        _to_s32(pcm, values, count)
+    else:
+        _to_u8(pcm, values, count)
 
 
 def _peak_reader(lanes: int) -> Callable[..., Any]:
@@ -154,16 +226,57 @@ def _check_floats(pcm: Pointer, count: int) -> int:
 
 
 @kernel
-def check_format(sample_rate: int, channels: int) -> int:
-    if not abi.MIN_SAMPLE_RATE <= sample_rate <= abi.MAX_SAMPLE_RATE:
-        return abi.BAD_RATE
-    return 0 if 1 <= channels <= abi.MAX_CHANNELS else abi.BAD_CHANNELS
+def role_of(roles: Pointer, channel: int, channels: int) -> int:
+    """With no roles, that of the usual layout of a WAV file."""
+    if address_of(roles):
+        return int(roles[channel])
+    if channel < 2:
+        return abi.LEFT + channel
+    if channel == 2 and channels != 4:
+        return abi.CENTRE
+    return abi.LFE if channel == 3 and channels >= 6 else abi.SURROUND
 
 
 @kernel
-def check_pcm(pcm: Pointer, frames: int, channels: int, sample_format: int) -> int:
+def check_format(sample_rate: int, channels: int, roles: Pointer) -> int:
+    if not abi.MIN_SAMPLE_RATE <= sample_rate <= abi.MAX_SAMPLE_RATE:
+        return abi.BAD_RATE
+    if not 1 <= channels <= abi.MAX_CHANNELS:
+        return abi.BAD_CHANNELS
+    for channel in range(channels):
+        if not abi.LEFT <= role_of(roles, channel, channels) <= abi.SURROUND:
+            return abi.BAD_ARGUMENT
+    return 0
+
+
+@kernel
+def can_hold(pcm: Pointer, frames: int, channels: int, sample_format: int) -> bool:
+    """Whether that much audio could lie at that address."""
     if frames < 0 or not 0 <= sample_format < len(SAMPLE_BYTES):
-        return abi.BAD_ARGUMENT
-    if frames > 0 and address_of(pcm) == 0:
+        return False
+    end = address_of(pcm) + frames * channels * SAMPLE_BYTES[sample_format]
+    return bool(frames == 0 or (address_of(pcm) != 0 and (POINTER_BYTES == 8 or end <= 1 << 32)))
+
+
+@inlined_kernel
+def edge_check(pcm: Pointer, frames: int, channels: int, sample_format: int) -> int:
+    if not 1 <= channels <= abi.MAX_CHANNELS:
+        return abi.BAD_CHANNELS
+    if not can_hold(pcm, frames, channels, sample_format):
         return abi.BAD_ARGUMENT
     return _check_floats(pcm, frames * channels) if sample_format == F32 else 0
+
+
+@kernel
+def overtakes(out: Pointer, source: Pointer, size: int) -> bool:
+    """Whether writing there would spoil input that is still to be read."""
+    return bool(0 < address_of(out) - address_of(source) < size)
+
+
+@inlined_kernel
+def check_audio(pcm: Pointer, out: Pointer, frames: int, channels: int, sample_format: int) -> int:
+    if not can_hold(out, frames, channels, sample_format):
+        return abi.BAD_ARGUMENT
+    if overtakes(out, pcm, frames * channels * SAMPLE_BYTES[sample_format]):
+        return abi.BAD_ARGUMENT
+    return edge_check(pcm, frames, channels, sample_format)

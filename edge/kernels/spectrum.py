@@ -6,7 +6,14 @@ same at every sample rate.
 
 from __future__ import annotations
 
-from edge.kernels.fft import POINT, bit_reversed, load_point, prepare_twiddles, transform
+from edge.kernels.fft import (
+    POINT,
+    bit_reversed,
+    finish_quarter,
+    load_point,
+    prepare_twiddles,
+    split_in_quarters,
+)
 from edge.kernels.simd.maths import cosine, square_root
 from edge.kernels.simd.memory import (
     Pointer,
@@ -22,7 +29,6 @@ from edge.kernels.simd.vector import (
     LANES,
     Vector,
     keep_first,
-    load,
     load_block,
     load_starts,
     splat,
@@ -34,6 +40,8 @@ from edge.kernels.simd.vector import (
 from edge.native.abi import BLOCK_LANES
 
 BIN_FLOATS = 4  # cosine, sine, weight in the band that rises here, weight in the one that falls
+# Each register of frames takes these steps, of about equal cost. The last sums the bands.
+_WINDOW, _SPLIT, _FIRST_QUARTER, _POWERS, _STEPS = 0, 1, 2, 6, 8
 
 
 @kernel
@@ -84,7 +92,7 @@ def prepare_spectrum(state: Record) -> None:
 
 
 @kernel
-def mean_and_power(samples: Pointer, count: int) -> tuple[float, float]:
+def _mean_and_power(samples: Pointer, count: int) -> tuple[float, float]:
     """The DC offset, and the mean square without it."""
     first = samples[0]  # sums about a value near the mean lose no precision
     sums = squares = more_sums = more_squares = splat_block(0.0)
@@ -126,34 +134,35 @@ def _bin_power(spectrum: Pointer, order: Pointer, entry: Pointer) -> Vector:
 
 
 @kernel
-def _bin_energies(state: Record, start: int, end: int) -> None:
-    spectrum, out = floats_at(state, state.spectrum), floats_at(state, state.powers)
-    for index in range(start, end, 4):  # four at a time, to keep an in-order core busy
-        order = integers_at(state, state.bin_order) + 2 * index
-        entry, at = floats_at(state, state.bins) + BIN_FLOATS * index, out + index * LANES
+def _bin_powers(state: Record, out: Pointer) -> None:
+    """As [bin, frame], for a block of frames."""
+    spectrum, edge_bins = floats_at(state, state.spectrum), integers_at(state, state.edge_bins)
+    orders, bins = integers_at(state, state.bin_order), floats_at(state, state.bins)
+    # Four at a time, to keep an in-order core busy.
+    for index in range(edge_bins[0], edge_bins[program_of(state).bands + 1], 4):
+        order, entry, at = orders + 2 * index, bins + BIN_FLOATS * index, out + index * BLOCK_LANES
         zeroth = _bin_power(spectrum, order, entry)
         first = _bin_power(spectrum, order + 2, entry + BIN_FLOATS)
         second = _bin_power(spectrum, order + 4, entry + 2 * BIN_FLOATS)
         third = _bin_power(spectrum, order + 6, entry + 3 * BIN_FLOATS)
         store(at, zeroth)
-        store(at + LANES, first)
-        store(at + 2 * LANES, second)
-        store(at + 3 * LANES, third)
-    if program_of(state).magnitudes:
-        for lane in range(start * LANES, end * LANES, BLOCK_LANES):
-            store(out + lane, square_root(load_block(out + lane)))
+        store(at + BLOCK_LANES, first)
+        store(at + 2 * BLOCK_LANES, second)
+        store(at + 3 * BLOCK_LANES, third)
 
 
 @kernel
-def _sum_bands(state: Record, out: Pointer, row_floats: int) -> None:
-    bands, edge_bins = program_of(state).bands, integers_at(state, state.edge_bins)
-    _bin_energies(state, edge_bins[0], edge_bins[bands + 1])
-    bins, energies = floats_at(state, state.bins), floats_at(state, state.powers)
-    rising = splat(0.0)
+def _sum_bands(state: Record, out: Pointer) -> None:
+    program, edge_bins = program_of(state), integers_at(state, state.edge_bins)
+    bins, powers = floats_at(state, state.bins), floats_at(state, state.powers)
+    bands, magnitudes, row_floats = program.bands, program.magnitudes, padded_frames(program)
+    rising = splat_block(0.0)
     for edge in range(bands + 1):
-        falling, rising = rising, splat(0.0)
+        falling, rising = rising, splat_block(0.0)
         for index in range(edge_bins[edge], edge_bins[edge + 1]):
-            energy = load(energies + index * LANES)
+            energy = load_block(powers + index * BLOCK_LANES)
+            if magnitudes:
+                energy = square_root(energy)
             rising += energy * bins[BIN_FLOATS * index + 2]
             falling += energy * bins[BIN_FLOATS * index + 3]
         if edge > 0:
@@ -161,20 +170,46 @@ def _sum_bands(state: Record, out: Pointer, row_floats: int) -> None:
 
 
 @kernel
-def band_energies(state: Record, samples: Pointer, count: int, offset: float, out: Pointer) -> None:
+def _window_frames(state: Record, samples: Pointer, frame: int) -> None:
+    rows = load_starts(integers_at(state, state.frame_starts) + frame)
+    spectrum, window = floats_at(state, state.spectrum), floats_at(state, state.window)
+    windowed = (state.window_length + BLOCK_LANES - 1) & -BLOCK_LANES
+    offset = splat_block(state.dc_offset)
+    for at in range(0, windowed, BLOCK_LANES):
+        transpose_rows(spectrum + at * LANES, samples + at, rows, offset, load_block(window + at))
+    for at in range(windowed, state.fft_size):
+        store(spectrum + at * LANES, splat(0.0))
+
+
+@kernel
+def start_spectrum(state: Record, samples: Pointer, count: int) -> float:
+    """Get ready for the steps, and return the samples' power."""
     if count != state.placed_for:
         _place_frames(state, count)
         state.placed_for = count
-    starts, window = integers_at(state, state.frame_starts), floats_at(state, state.window)
-    spectrum, program = floats_at(state, state.spectrum), program_of(state)
-    windowed = (state.window_length + BLOCK_LANES - 1) & -BLOCK_LANES
-    for frame in range(0, program.frames, LANES):
-        rows = load_starts(starts + frame)
-        for at in range(0, windowed, BLOCK_LANES):
-            taper = load_block(window + at)
-            transpose_rows(spectrum + at * LANES, samples + at, rows, splat_block(offset), taper)
-        for at in range(windowed, state.fft_size):
-            store(spectrum + at * LANES, splat(0.0))
-        # Even and odd samples are the real and imaginary parts of a transform of half the size.
-        transform(spectrum, state.fft_size >> 1, floats_at(state, state.twiddles))
-        _sum_bands(state, out + frame, padded_frames(program))
+    state.dc_offset, power = _mean_and_power(samples, count)
+    return power
+
+
+@kernel
+def spectrum_steps(program: Record) -> int:
+    frames: int = program.frames
+    return _STEPS * ((frames + LANES - 1) // LANES)
+
+
+@kernel
+def step_spectrum(state: Record, samples: Pointer, out: Pointer, step: int) -> None:
+    frame, part = step // _STEPS * LANES, step % _STEPS
+    spectrum, twiddles = floats_at(state, state.spectrum), floats_at(state, state.twiddles)
+    # Even and odd samples are the real and imaginary parts of a transform of half the size.
+    points, lane = state.fft_size >> 1, frame % BLOCK_LANES
+    if part == _WINDOW:
+        _window_frames(state, samples, frame)
+    elif part == _SPLIT:
+        split_in_quarters(spectrum, points, twiddles)
+    elif part < _POWERS:
+        finish_quarter(spectrum, points, twiddles, part - _FIRST_QUARTER)
+    elif part == _POWERS:
+        _bin_powers(state, floats_at(state, state.powers) + lane)
+    elif lane + LANES == BLOCK_LANES or frame + LANES >= program_of(state).frames:
+        _sum_bands(state, out + (frame - lane))

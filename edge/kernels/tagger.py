@@ -2,23 +2,27 @@
 
 from __future__ import annotations
 
-from edge.kernels.network import remember_silence, run_network
+from edge.kernels.network import advance_network, forget_history, remember_silence, start_network
 from edge.kernels.simd.memory import (
     Pointer,
-    address_of,
+    Record,
+    clear,
     floats_at,
+    holds,
+    is_aligned,
     kernel,
     program_at,
     program_of,
     state_at,
 )
 from edge.kernels.state import lay_out_tagger, scratch_state
+from edge.kernels.stream import UNLIMITED, check_memory
 from edge.native import abi
 
 
 @kernel
 def edge_tagger_size(model: Pointer) -> int:
-    if address_of(model) == 0 or not program_at(model, 0).is_tagger:
+    if not holds(model, abi.PROGRAM) or not program_at(model, 0).is_tagger:
         return abi.BAD_ARGUMENT
     return lay_out_tagger(state_at(scratch_state(), 0), program_at(model, 0))
 
@@ -26,22 +30,29 @@ def edge_tagger_size(model: Pointer) -> int:
 @kernel
 def edge_tagger_init(tagger: Pointer, size: int, model: Pointer) -> int:
     needed = edge_tagger_size(model)
-    if needed < 0 or address_of(tagger) == 0 or address_of(tagger) & 7:
-        return abi.BAD_ARGUMENT
-    if size < needed:
-        return abi.TOO_SMALL
-    for index in range(needed):
-        tagger[index] = 0
-    state, program = state_at(tagger, 0), program_at(model, 0)
-    lay_out_tagger(state, program)
-    for _ in range(program.context):
-        remember_silence(state)
+    status = check_memory(tagger, size, needed)
+    if status < 0:
+        return status
+    clear(tagger, needed)
+    state = state_at(tagger, 0)
+    lay_out_tagger(state, program_at(model, 0))
+    state.kind = abi.TAGGER
+    forget_history(state)
     return 0
 
 
 @kernel
+def copy_scores(state: Record, out: Pointer, heard: int) -> int:
+    """Returns how many."""
+    outputs, count = floats_at(state, state.outputs), program_of(state).output_count
+    for index in range(count):
+        out[index] = outputs[index] if heard else 0.0
+    return int(count)
+
+
+@kernel
 def edge_tag(tagger: Pointer, stream: Pointer, scores: Pointer, capacity: int) -> int:
-    if address_of(tagger) == 0 or address_of(stream) == 0 or address_of(scores) == 0:
+    if not (holds(tagger, abi.TAGGER) and holds(stream, abi.STREAM) and is_aligned(scores, 4)):
         return abi.BAD_ARGUMENT
     state, source = state_at(tagger, 0), state_at(stream, 0)
     program = program_of(state)
@@ -50,12 +61,11 @@ def edge_tag(tagger: Pointer, stream: Pointer, scores: Pointer, capacity: int) -
     if capacity < program.output_count:
         return abi.TOO_SMALL
     passed = source.second - state.second  # below 0 if the stream was restarted
-    for _ in range(passed if 0 <= passed < program.context else program.context):
-        remember_silence(state)
-    if passed and source.heard:
-        run_network(state, floats_at(source, source.features))
+    if passed:
+        for _ in range(passed - 1 if 0 < passed < program.context else program.context):
+            remember_silence(state)
+        start_network(state)
+        if source.heard:
+            advance_network(state, floats_at(source, source.features), UNLIMITED)
     state.second = source.second
-    outputs, out = floats_at(state, state.outputs), floats_at(scores, 0)
-    for index in range(program.output_count):
-        out[index] = outputs[index] if source.heard else 0.0
-    return int(program.output_count)
+    return copy_scores(state, floats_at(scores, 0), source.heard)

@@ -6,12 +6,13 @@ layout serves 32- and 64-bit targets.
 
 from __future__ import annotations
 
-from ctypes import Structure, c_double, c_float, c_int32, c_uint64, c_void_p
+from ctypes import POINTER, Structure, c_double, c_float, c_int32, c_int64, c_uint64, c_void_p
 
 CLASSES = ("speech", "music", "effect")
 LABELS = (*CLASSES, "silence")
 CLASS_COUNT = len(CLASSES)
-SILENCE = LABELS.index("silence")
+SPEECH, SILENCE = LABELS.index("speech"), LABELS.index("silence")
+AUTOMATIC = -1  # in the place of a fixed mode
 
 MIN_SAMPLE_RATE = 8_000
 MAX_SAMPLE_RATE = 384_000
@@ -41,12 +42,20 @@ BAD_ARGUMENT = -3
 TOO_SMALL = -4
 NOT_FINITE = -5
 TOO_LOUD = -6
+BUSY = -7
 
 FILTER_TYPES = ("peak", "lowshelf", "highshelf", "highpass", "lowpass")
 MAX_FILTERS = 16  # for each mode
-FILTER_HZ, FILTER_GAIN_DB, FILTER_Q = (10.0, 24_000.0), (-24.0, 24.0), (0.1, 20.0)
+FILTER_HZ, GAIN_DB, FILTER_Q = (10.0, 24_000.0), (-24.0, 24.0), (0.1, 20.0)
+CENTRE_GAIN_DB, WIDTH_CHANGE = (-12.0, 12.0), (-1.0, 1.0)
 FADE_SECONDS = (0.02, 30.0)
-EQUALIZER_LATENCY_FRAMES = 64  # the limiter's look-ahead; a power of two
+EQUALIZER_LATENCY_FRAMES = 64  # the limiter's look-ahead
+DECISION_DELAY_SECONDS = 0.25  # over which a processor spreads the work on each second
+BANKS = 3  # of a processor's presets: those in use, those that fade out, and the next
+IN_CENTRE, IN_MID = 1, 2  # where a layout has its dialogue, if it has such a place
+
+# The first word of each kind of memory, by which a call knows that it was given the right one.
+PROGRAM, STREAM, TAGGER, EQUALIZER, PROCESSOR = range(0x6ED9E301, 0x6ED9E306)
 
 CONVOLUTION, MEAN_POOL = range(2)
 BLOCK_LANES = 16  # frames and output channels come in blocks of the widest vector
@@ -57,10 +66,18 @@ def _integers(names: str) -> list[tuple[str, type[c_int32]]]:
     return [(name, c_int32) for name in names.split()]
 
 
+def _floats(names: str) -> list[tuple[str, type[c_float]]]:
+    return [(name, c_float) for name in names.split()]
+
+
 class Program(Structure):
     """A model as the kernels read it. Its tables and weights follow in the same block."""
 
+    def __init__(self, **fields: float) -> None:
+        super().__init__(kind=PROGRAM, **fields)
+
     _fields_ = (
+        *_integers("kind reserved"),
         ("window_seconds", c_double),
         ("hop_seconds", c_double),
         ("window_pedestal", c_double),
@@ -90,13 +107,16 @@ class State(Structure):
     """The head of a stream's or a tagger's memory. Its buffers follow in the same block."""
 
     _fields_ = (
+        ("kind", c_int32),
+        ("dc_offset", c_float),
         ("program", c_uint64),
         ("hold_seconds", c_float),
         ("kept_energy", c_float),
         ("flipped_energy", c_float),
         *_integers("sample_rate channels left right halvings window_length fft_size"),
         *_integers("second position staged filled placed_for heard mode has_mode"),
-        *_integers("staging mix_weights mono halving_history samples"),
+        *_integers("staged_as_shorts closed_samples spectrum_step layer tile block"),
+        *_integers("staging shorts mix_weights mono phases halving_history samples intake"),
         *_integers(
             "window twiddles frame_starts bins bin_order edge_bins spectrum powers energies"
         ),
@@ -119,18 +139,95 @@ class Result(Structure):
 class Filter(Structure):
     """One biquad of one mode's preset."""
 
-    _fields_ = (*_integers("mode type"), ("hz", c_float), ("gain_db", c_float), ("q", c_float))
+    _fields_ = (*_integers("mode type"), *_floats("hz gain_db q"))
+
+
+class Balance(Structure):
+    """The rest of one mode's preset. All zeros change nothing."""
+
+    _fields_ = _floats("centre_gain_db width_change gain_db")
+
+
+class PresetSettings(Structure):
+    """What follows the pointer in `Presets`, and so lies differently on 32 and 64 bits."""
+
+    _fields_ = (
+        ("filter_count", c_int32),
+        ("fade_seconds", c_float),
+        ("balances", Balance * CLASS_COUNT),
+        ("follow_speech", c_int32),
+    )
+
+
+class Presets(Structure):
+    """All modes' presets, as a caller gives them."""
+
+    _fields_ = (("filters", POINTER(Filter)), *PresetSettings._fields_)
+
+    @property
+    def filter_list(self) -> list[Filter]:
+        return list(self.filters[: self.filter_count])
+
+
+class Bank(Structure):
+    """The head of all modes' presets, as an equaliser runs them. Their matrices follow."""
+
+    _fields_ = (
+        ("fade_frames", c_float),
+        ("follow_speech", c_int32),
+        ("cascades", c_int32 * CLASS_COUNT),
+        *((name, c_float * CLASS_COUNT) for name in ("rests", "gains")),
+    )
+
+
+class Pair(Structure):
+    """The head of two of an equaliser's channels. Their audio and filter states follow."""
+
+    _fields_ = (
+        ("channels", c_int32 * 2),  # -1 for none
+        # The gain from each channel itself and from the other, at each end of the period.
+        *((name, c_float * 2) for name in ("own", "other", "own_before", "other_before")),
+        # Each one's weight in loudness, and how much of itself and of the other is its focus.
+        *((name, c_float * 2) for name in ("weights", "in_focus")),
+        ("crossed", c_float),
+    )
 
 
 class EqualizerState(Structure):
     """The head of an equaliser's memory."""
 
     _fields_ = (
-        ("shares", c_double * CLASS_COUNT),
-        ("levels", c_double * CLASS_COUNT),
-        *((name, c_double) for name in ("fade_step", "release", "cut", "cut_sum")),
-        ("counts", c_int32 * CLASS_COUNT),
-        *_integers("channels cursor hold"),
+        *_integers("kind sample_rate channels pair_count filtered_pairs is_one_pair focus cursor"),
+        *_integers("scratch banks pairs pair_bytes"),
+        # The fades.
+        ("shares", c_double * len(LABELS)),
+        *((name, c_double * (BANKS * CLASS_COUNT)) for name in ("weights", "weights_before")),
+        *((name, c_double) for name in "strength wanted_strength bank_share".split()),
+        # The balance.
+        *((name, c_double) for name in ("rest", "gain", "make_up")),
+        *_floats("energy focus_energy focus_share energy_step share_step"),
+        ("heard", c_int32 * (BANKS * CLASS_COUNT)),
+        *_integers("heard_count bank last_bank settled_on is_fading is_balance_moving"),
+        # The limiter.
+        *((name, c_float * 3) for name in ("needs", "limits")),
+        *_floats("last_peak last_bend release"),
+        *_integers("shaping_periods is_limiting is_surveyed"),
+    )
+
+
+class Processor(Structure):
+    """The head of a processor's memory. A stream, an equaliser and any tagger follow."""
+
+    _fields_ = (
+        *_integers("kind has_started"),
+        ("budget", c_int64),
+        *_integers("stream early_samples equalizer interleaved tagger tag_scores"),
+        *_integers("delay_frames frames_to_due cost_a_frame has_speech"),
+        ("speech_evidence", c_float),
+        # Shared between threads.
+        *_floats("strength hold_seconds"),
+        *_integers("bypass fixed_mode restart mailbox mode preset"),
+        ("reserved", c_int32),
     )
 
 
@@ -148,6 +245,23 @@ ENTRY_POINTS = {
     "edge_equalizer_size": (_INTEGER,),
     "edge_equalizer_init": (_POINTER, _INTEGER, _INTEGER, _INTEGER, _POINTER, _INTEGER, c_float),
     "edge_equalize": (_POINTER, _POINTER, _POINTER, _INTEGER, _INTEGER, _INTEGER),
+    "edge_equalizer_init_presets": (_POINTER, _INTEGER, _INTEGER, _INTEGER, _POINTER, _POINTER),
+    "edge_processor_size": (_POINTER, _POINTER, _INTEGER, _INTEGER),
+    "edge_processor_init": (
+        *(_POINTER, _INTEGER, _POINTER, _POINTER),
+        *(_INTEGER, _INTEGER, _POINTER, _POINTER),
+    ),
+    "edge_process": (_POINTER, _POINTER, _POINTER, _INTEGER, _INTEGER, _POINTER, _INTEGER),
+    "edge_process_planar": (_POINTER, _POINTER, _POINTER, _INTEGER, _INTEGER, _POINTER, _INTEGER),
+    "edge_processor_tags": (_POINTER, _POINTER, _INTEGER),
+    "edge_processor_mode": (_POINTER,),
+    "edge_processor_preset": (_POINTER,),
+    "edge_processor_set_strength": (_POINTER, c_float),
+    "edge_processor_set_bypass": (_POINTER, _INTEGER),
+    "edge_processor_set_mode": (_POINTER, _INTEGER),
+    "edge_processor_set_hold": (_POINTER, c_float),
+    "edge_processor_set_presets": (_POINTER, _POINTER),
+    "edge_processor_restart": (_POINTER,),
     "edge_check": (_POINTER, _INTEGER, _INTEGER, _INTEGER),
 }
 # The stages of edge_push, for other engines, training and benchmarks. edge.h does not declare them.
@@ -157,6 +271,7 @@ _STAGES = {
     "edge_features": (_POINTER,),
     "edge_network": (_POINTER,),
     "edge_decide": (_POINTER, _POINTER),
+    "edge_processor_features": (_POINTER,),
     "edge_band_energies": (_POINTER, _POINTER, _POINTER),
     "edge_finish_features": (_POINTER, _POINTER, _POINTER, _INTEGER),
 }

@@ -1,10 +1,13 @@
 /* edge-audio: says each second whether audio is speech, music or effects, and tags sounds.
  *
  * The caller owns all memory, and nothing needs to be freed. No function allocates, locks, makes a
- * system call or touches global state, so each may be called from an audio thread. One stream,
- * tagger or equaliser is for one thread at a time; any number may share a model.
+ * system call or touches global state. One stream, tagger or equaliser is for one thread at a time,
+ * a processor has the rules given with it, and any number of each may share a model.
  *
- * A negative result is an edge_error. A call that fails has changed nothing.
+ * A negative result is an edge_error. A call that fails has changed nothing. Audio may lie at any
+ * address; every other pointer must be aligned for its type.
+ *
+ * For an audio path, start with the processor, at the end. The calls before it are its parts.
  */
 #ifndef EDGE_H
 #define EDGE_H
@@ -23,7 +26,7 @@ const char *edge_version(void);
 
 enum edge_label { EDGE_SPEECH, EDGE_MUSIC, EDGE_EFFECT, EDGE_SILENCE };
 
-/* Interleaved and little-endian. S24LE is the low three bytes of four; floats run from -1 to 1. */
+/* All are little-endian. S24LE is the low three bytes of four; floats run from -1 to 1. */
 enum edge_format { EDGE_S16LE, EDGE_F32LE, EDGE_S24_3LE, EDGE_S24LE, EDGE_S32LE, EDGE_U8 };
 
 enum edge_role { EDGE_LEFT, EDGE_RIGHT, EDGE_CENTRE, EDGE_LFE, EDGE_SURROUND };
@@ -31,10 +34,12 @@ enum edge_role { EDGE_LEFT, EDGE_RIGHT, EDGE_CENTRE, EDGE_LFE, EDGE_SURROUND };
 enum edge_error {
     EDGE_BAD_RATE = -1,     /* not 8,000 to 384,000 Hz */
     EDGE_BAD_CHANNELS = -2, /* not 1 to 32 */
-    EDGE_BAD_ARGUMENT = -3, /* a null or misaligned pointer, or a value out of range */
+    EDGE_BAD_ARGUMENT = -3, /* a null or misaligned pointer, a value out of range, or memory that
+                               was not started as this kind of state */
     EDGE_TOO_SMALL = -4,    /* the memory, or the room for decisions */
     EDGE_NOT_FINITE = -5,   /* a float sample is NaN or infinite */
-    EDGE_TOO_LOUD = -6      /* a float sample lies beyond 32: probably scaled as an integer */
+    EDGE_TOO_LOUD = -6,     /* a float sample lies beyond 32: probably scaled as an integer */
+    EDGE_BUSY = -7          /* another thread is inside edge_processor_set_presets */
 };
 
 typedef struct {
@@ -65,8 +70,8 @@ int32_t edge_stream_size(const void *model, int32_t sample_rate, int32_t channel
 int32_t edge_stream_init(void *stream, int32_t size, const void *model, int32_t sample_rate,
                          int32_t channels, const uint8_t *roles, float hold_seconds);
 
-/* Takes any number of frames, writes a decision for each second that they complete, and returns
- * how many. A `capacity` of frames / sample_rate + 1 is always enough. */
+/* Takes any number of interleaved frames, writes a decision for each second that they complete,
+ * and returns how many. A `capacity` of frames / sample_rate + 1 is always enough. */
 int32_t edge_push(void *stream, const void *pcm, int32_t frames, int32_t format,
                   edge_decision *decisions, int32_t capacity);
 
@@ -104,10 +109,20 @@ typedef struct {
     float hz, gain_db, q; /* 10 to 24,000; -24 to 24; 0.1 to 20 */
 } edge_filter;
 
+/* The rest of one mode's preset. All zeros change nothing. */
+typedef struct {
+    float centre_gain_db; /* -12 to 12: the centre against the other channels, if there is one */
+    float width_change;   /* -1 (mono) to 1 (twice as wide), if there is no centre */
+    float gain_db;        /* -24 to 24, on every channel */
+} edge_balance;
+
 typedef struct {
     const edge_filter *filters;
     int32_t filter_count;
-    float fade_seconds; /* 0.02 to 30 */
+    float fade_seconds;       /* 0.02 to 30 */
+    edge_balance balances[3]; /* by edge_label */
+    int32_t follow_speech;    /* 1: a processor also takes the speech preset for speech that is
+                                 present under something louder. 0: it follows the mode alone */
 } edge_presets;
 
 #define EDGE_EQUALIZER_LATENCY_FRAMES 64
@@ -117,7 +132,13 @@ extern const edge_presets edge_built_in_presets;
 
 int32_t edge_equalizer_size(int32_t channels);
 
-/* Starts an equaliser in `size` bytes aligned to 8, and returns 0. It keeps no pointer. */
+/* Starts an equaliser in `size` bytes aligned to 8, and returns 0. It keeps no pointer.
+ * `roles` is as for a stream. The filters leave an LFE alone. */
+int32_t edge_equalizer_init_presets(void *equalizer, int32_t size, int32_t sample_rate,
+                                    int32_t channels, const uint8_t *roles,
+                                    const edge_presets *presets);
+
+/* The same with filters alone, which act on every channel. */
 int32_t edge_equalizer_init(void *equalizer, int32_t size, int32_t sample_rate, int32_t channels,
                             const edge_filter *filters, int32_t filter_count, float fade_seconds);
 
@@ -125,6 +146,75 @@ int32_t edge_equalizer_init(void *equalizer, int32_t size, int32_t sample_rate, 
  * and returns 0. EDGE_SILENCE holds the filters as they are: flat, at the start. */
 int32_t edge_equalize(void *equalizer, const void *pcm, void *out, int32_t frames, int32_t format,
                       int32_t mode);
+
+/* The processor: classifies, tags if asked, and equalises, in one call of bounded cost.
+ *
+ * Threads. The audio thread alone calls edge_process, edge_process_planar and edge_processor_tags.
+ * Any thread, that one too, may call edge_processor_set_*, _restart, _mode and _preset at any time,
+ * with no lock; they act from the next audio call. Nothing may overlap edge_processor_init.
+ *
+ * No change clicks, and the output is always EDGE_EQUALIZER_LATENCY_FRAMES late. */
+
+/* The work on each second is spread over this much of the audio that follows it. */
+#define EDGE_DECISION_DELAY_SECONDS 0.25f
+
+/* For edge_processor_set_mode: follow the classifier. */
+#define EDGE_AUTOMATIC (-1)
+
+/* The bytes that a processor needs. `tagger_model` is NULL for no tags. */
+int32_t edge_processor_size(const void *model, const void *tagger_model, int32_t sample_rate,
+                            int32_t channels);
+
+/* Starts a processor in `size` bytes aligned to 8, and returns 0. It keeps pointers only to the
+ * models. `roles` is as for a stream. It starts automatic, at full strength and with the default
+ * hold, and is flat until the first sound has been classified. Call it again for a new rate or
+ * layout. */
+int32_t edge_processor_init(void *processor, int32_t size, const void *model,
+                            const void *tagger_model, int32_t sample_rate, int32_t channels,
+                            const uint8_t *roles, const edge_presets *presets);
+
+/* Takes any number of interleaved frames from `pcm` to `out`, which may be the same. Writes the
+ * decisions that fall due, and returns how many. They are those of edge_push, each
+ * EDGE_DECISION_DELAY_SECONDS after its end. A `capacity` of frames / sample_rate + 1 is always
+ * enough. If `decisions` is NULL and `capacity` is 0, they are only counted. */
+int32_t edge_process(void *processor, const void *pcm, void *out, int32_t frames, int32_t format,
+                     edge_decision *decisions, int32_t capacity);
+
+/* The same with a pointer for each channel. Any output may be any input. */
+int32_t edge_process_planar(void *processor, const void *const *pcm, void *const *out,
+                            int32_t frames, int32_t format, edge_decision *decisions,
+                            int32_t capacity);
+
+/* Writes each tag's score for the latest decision, or zeros before the first, and returns how
+ * many. With no tagger, it returns 0. */
+int32_t edge_processor_tags(const void *processor, float *scores, int32_t capacity);
+
+/* The classifier's mode, and the edge_label of the preset that is chosen, whatever the strength
+ * and bypass. Each is EDGE_SILENCE while there is none. */
+int32_t edge_processor_mode(const void *processor);
+int32_t edge_processor_preset(const void *processor);
+
+/* Each of these returns 0. */
+
+/* From 0, which is flat, to 1. */
+int32_t edge_processor_set_strength(void *processor, float strength);
+
+/* 1 fades to the input, only delayed, while classifying goes on; 0 fades back. */
+int32_t edge_processor_set_bypass(void *processor, int32_t bypass);
+
+/* EDGE_SPEECH, EDGE_MUSIC or EDGE_EFFECT fixes the preset, until EDGE_AUTOMATIC. */
+int32_t edge_processor_set_mode(void *processor, int32_t mode);
+
+/* As `hold_seconds` of a stream. */
+int32_t edge_processor_set_hold(void *processor, float hold_seconds);
+
+/* It keeps no pointer. It designs the filters in the calling thread, at the cost of many audio
+ * calls, so call it from the menu's thread. */
+int32_t edge_processor_set_presets(void *processor, const edge_presets *presets);
+
+/* For a change of TV channel or source: forgets all that was heard, counts time from 0, and fades
+ * to flat until the next sound has been classified. The settings stay. */
+int32_t edge_processor_restart(void *processor);
 
 #ifdef __cplusplus
 }

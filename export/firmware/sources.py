@@ -75,7 +75,11 @@ float edge_tag_threshold(int32_t tag) {{ return thresholds[edge_tag_name(tag) ? 
 
 
 def data_source(model: str, presets: str) -> str:
-    filters, fade_seconds = read_presets(presets)
+    read = read_presets(presets)
+    filters = read.filter_list
+    balances = ", ".join(
+        f"{{{b.centre_gain_db!r}f, {b.width_change!r}f, {b.gain_db!r}f}}" for b in read.balances
+    )
     rows = "".join(
         f"    {{{f.mode}, {f.type}, {f.hz!r}f, {f.gain_db!r}f, {f.q!r}f}},\n" for f in filters
     )
@@ -91,7 +95,9 @@ static const edge_filter filters[] = {{
 {rows}    {{0}}
 }};
 
-const edge_presets edge_built_in_presets = {{filters, {len(filters)}, {fade_seconds!r}f}};
+const edge_presets edge_built_in_presets = {{
+    filters, {len(filters)}, {read.fade_seconds!r}f, {{{balances}}}, {read.follow_speech}
+}};
 """
 
 

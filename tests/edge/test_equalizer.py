@@ -150,18 +150,20 @@ def test_the_printed_presets_load_as_an_editor_saves_them(tmp_path, capfd):
     (path := tmp_path / "p.toml").write_bytes(
         edited.encode("utf-8-sig") + "# café".encode("cp1252")
     )
-    assert list(map(bytes, read_presets(path)[0])) == list(map(bytes, read_presets(None)[0]))
+    found, expected = read_presets(path), read_presets(None)
+    assert list(map(bytes, found.filter_list)) == list(map(bytes, expected.filter_list))
+    assert bytes(found.balances) == bytes(expected.balances)
 
 
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
         ("", "holds no preset"),
-        ("[speach]", "choose from: fade_seconds, speech, music, effect"),
+        ("[speach]", "choose from: fade_seconds, follow_speech, speech, music, effect"),
         ("[speech", "not valid TOML"),
         ("speech = 3", r"\[speech\] must be a table"),
         ("fade_seconds = 0\n[music]", "fade_seconds must be a number from 0.02 to 30"),
-        ("format_version = 2\n[music]", "upgrade edge-audio"),
+        ("format_version = 3\n[music]", "upgrade edge-audio"),
         (
             'music.filters = [{type="notch", hz=50}]',
             "filter 1: unknown filter type 'notch'; choose from: peak",

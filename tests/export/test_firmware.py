@@ -119,11 +119,13 @@ def header_checks():
         for at, name in enumerate(names)
     }
     names = "LEFT RIGHT CENTRE LFE SURROUND EQUALIZER_LATENCY_FRAMES"
-    names += " BAD_RATE BAD_CHANNELS BAD_ARGUMENT TOO_SMALL NOT_FINITE TOO_LOUD"
+    names += " BAD_RATE BAD_CHANNELS BAD_ARGUMENT TOO_SMALL NOT_FINITE TOO_LOUD BUSY AUTOMATIC"
     values |= {name: getattr(abi, name) for name in names.split()}
     checks = [f"EDGE_{name} == {value}" for name, value in values.items()]
     checks.append(f"EDGE_DEFAULT_HOLD_SECONDS == {abi.DEFAULT_HOLD_SECONDS}f")
-    for name, structure in (("edge_decision", abi.Result), ("edge_filter", abi.Filter)):
+    checks.append(f"EDGE_DECISION_DELAY_SECONDS == {abi.DECISION_DELAY_SECONDS}f")
+    structures = {"edge_decision": abi.Result, "edge_filter": abi.Filter}
+    for name, structure in (structures | {"edge_balance": abi.Balance}).items():
         checks.append(f"sizeof({name}) == {ctypes.sizeof(structure)}")
         checks += [
             f"offsetof({name}, {field}) == {getattr(structure, field).offset}"

@@ -10,7 +10,6 @@ from collections.abc import Callable
 from itertools import product
 from typing import Any
 
-import llvmlite.binding as llvm
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -20,54 +19,42 @@ from edge.kernels.simd.vector import (
     BLOCK,
     FLOAT,
     INT8,
+    INT16,
     INT32,
     VectorType,
-    call,
+    all_ready,
     constant,
+    every_other,
+    foreign,
+    joined,
     read,
     repeat,
     retyped,
+    select_by,
     shuffle,
+    widened,
     write,
 )
 from edge.native.abi import BLOCK_LANES
 
-# Numba would try to compile another processor's intrinsic for the host. Under this prefix it is
-# an outside function, which `edge.compiler` renames.
-FOREIGN_PREFIX = "foreign."
-INT16 = ir.IntType(16)
 _SSSE3_NAMES = ("x86.ssse3.psign.b.128", "x86.ssse3.pmadd.ub.sw.128")
 _HALVES = (0, 4 * BLOCK_LANES)  # their offsets in a step's weights
 
 
-def _foreign(builder: Any, name: str, result: Any, *values: Any) -> Any:
-    llvm.add_symbol(FOREIGN_PREFIX + name, 1)
-    return call(builder, FOREIGN_PREFIX + name, result, *values)
-
-
-def _widened(builder: Any, vector: Any, element: Any) -> Any:
-    return builder.sext(vector, retyped(vector, element))
-
-
-def _add_neighbours(builder: Any, vector: Any) -> Any:
-    lanes = vector.type.count
-    return builder.add(*(shuffle(builder, vector, range(at, lanes, 2)) for at in (0, 1)))
-
-
 def _step_vnni(builder: Any, sums: Any, halves: Any) -> Any:
     for inputs, weights in halves:
-        sums = _foreign(builder, "x86.avx512.vpdpbusd.512", sums.type, sums, inputs, weights)
+        sums = foreign(builder, "x86.avx512.vpdpbusd.512", sums.type, sums, inputs, weights)
     return sums
 
 
 def _step_neon(builder: Any, sums: Any, halves: Any) -> Any:
     # Weights are within ±127, so two products always fit 16 bits.
     products = builder.add(
-        *(builder.mul(*(_widened(builder, value, INT16) for value in half)) for half in halves)
+        *(builder.mul(*(widened(builder, value, INT16) for value in half)) for half in halves)
     )
     if TARGET.triple.startswith("armv7"):
-        return _foreign(builder, "arm.neon.vpadals.v4i32.v8i16", sums.type, sums, products)
-    paired = _foreign(builder, "aarch64.neon.saddlp.v4i32.v8i16", sums.type, products)
+        return foreign(builder, "arm.neon.vpadals.v4i32.v8i16", sums.type, sums, products)
+    paired = foreign(builder, "aarch64.neon.saddlp.v4i32.v8i16", sums.type, products)
     return builder.add(sums, paired)
 
 
@@ -77,9 +64,9 @@ def _step_sse(builder: Any, sums: Any, halves: Any) -> Any:
     sign, bytewise = ("x86.avx2.psign.b", "x86.avx2.pmadd.ub.sw") if wide else _SSSE3_NAMES
     wordwise = "x86.avx2.pmadd.wd" if wide else "x86.sse2.pmadd.wd"
     for inputs, weights in halves:
-        signed = (_foreign(builder, sign, inputs.type, side, inputs) for side in (inputs, weights))
-        pairs = _foreign(builder, bytewise, ir.VectorType(INT16, 2 * sums.type.count), *signed)
-        sums = builder.add(sums, _foreign(builder, wordwise, sums.type, pairs, constant(pairs, 1)))
+        signed = (foreign(builder, sign, inputs.type, side, inputs) for side in (inputs, weights))
+        pairs = foreign(builder, bytewise, ir.VectorType(INT16, 2 * sums.type.count), *signed)
+        sums = builder.add(sums, foreign(builder, wordwise, sums.type, pairs, constant(pairs, 1)))
     return sums
 
 
@@ -101,13 +88,16 @@ _LOAD_BYTES = max(4 * _OUTPUTS, 16)  # half a register is no cheaper to load or 
 
 
 def tile_instructions(positions: int, channels: int) -> tuple[Callable[..., Any], ...]:
-    """Functions that start a tile, add one step to it, and store it as [position, 16]."""
+    """Functions to start a tile, add a step, store its sums as [position, 16], and quantise."""
     register = VectorType(_LANES, INT32)
     tile = types.UniTuple(register, positions * channels // _OUTPUTS)
 
-    @instruction(tile)
-    def empty(builder: Any) -> Any:
-        return cgutils.pack_array(builder, [register.ir_type(None)] * tile.count)
+    @instruction(types.Tuple((tile, types.UniTuple(types.int32, positions))))
+    def start(builder: Any, patches: Any) -> Any:
+        """Empty sums, and where each position's inputs start."""
+        offsets = [builder.load(advance(builder, patches, at)) for at in range(positions)]
+        parts = ([register.ir_type(None)] * tile.count, offsets)
+        return cgutils.pack_struct(builder, [cgutils.pack_array(builder, part) for part in parts])
 
     @instruction(tile)
     def add_step(builder: Any, sums: Any, weights: Any, inputs: Any, patches: Any) -> Any:
@@ -123,17 +113,13 @@ def tile_instructions(positions: int, channels: int) -> tuple[Callable[..., Any]
             return builder.bitcast(words, ir.VectorType(INT8, _LOAD_BYTES))
 
         loads = range(0, 4 * channels, _LOAD_BYTES)
-        columns = [
-            [
-                read(builder, advance(builder, weights, half + at), _LOAD_BYTES, INT8)
-                for half in _HALVES
-            ]
-            for at in loads
-        ]
+        places = (advance(builder, weights, half + at) for at in loads for half in _HALVES)
+        loaded = all_ready(builder, [read(builder, at, _LOAD_BYTES, INT8) for at in places])
+        columns = list(zip(loaded[::2], loaded[1::2], strict=True))
         parts = [range(at, at + 4 * _OUTPUTS) for at in range(0, _LOAD_BYTES, 4 * _OUTPUTS)]
         before, after = iter(cgutils.unpack_tuple(builder, sums)), []
         for position in range(positions):
-            patch = advance(builder, inputs, builder.load(advance(builder, patches, position)))
+            patch = advance(builder, inputs, builder.extract_value(patches, position))
             values = [four_inputs(patch, half) for half in (0, 1)]
             for column, part in product(columns, parts):
                 halves = [
@@ -148,13 +134,23 @@ def tile_instructions(positions: int, channels: int) -> tuple[Callable[..., Any]
         registers = cgutils.unpack_tuple(builder, sums)
         if _LANES > _OUTPUTS:  # each output was summed in two lanes
             pairs = zip(registers[::2], registers[1::2], strict=True)
-            joined = (shuffle(builder, low, range(2 * _LANES), high) for low, high in pairs)
-            registers = [_add_neighbours(builder, pair) for pair in joined]
+            registers = [builder.add(*every_other(builder, joined(builder, two))) for two in pairs]
         for index, value in enumerate(registers):
             position, channel = divmod(index * _LANES, channels)
             write(builder, advance(builder, out, position * BLOCK_LANES + channel), value)
 
-    return empty, add_step, store_tile
+    @instruction(types.none)
+    def store_outputs(
+        builder: Any, out: Any, stride: Any, sums: Any, bias: Any, multipliers: Any, *limits: Any
+    ) -> None:
+        starts = range(0, positions * BLOCK_LANES, BLOCK_LANES)
+        rows = [read(builder, advance(builder, sums, at), BLOCK_LANES, INT32) for at in starts]
+        for row in rows:  # with every load before any store, the rows can overlap in time
+            values = builder.sitofp(builder.add(row, bias), BLOCK.ir_type)
+            _write_quantised(builder, out, builder.fmul(values, multipliers), *limits)
+            out = advance(builder, out, stride)
+
+    return start, add_step, store_tile, store_outputs
 
 
 @instruction(VectorType(BLOCK_LANES, INT32))
@@ -164,24 +160,19 @@ def load_bias(builder: Any, bias: Any, weight_sums: Any) -> Any:
     return builder.sub(bias, builder.mul(weight_sums, constant(bias, STORED_OFFSET)))
 
 
-@instruction(BLOCK)
-def biased_sums(builder: Any, sums: Any, bias: Any) -> Any:
-    return builder.sitofp(builder.add(read(builder, sums, BLOCK_LANES, INT32), bias), BLOCK.ir_type)
-
-
-@instruction(types.none)
-def store_quantised(builder: Any, out: Any, block: Any, zero: Any, lowest: Any) -> None:
+def _write_quantised(builder: Any, out: Any, block: Any, zero: Any, lowest: Any) -> None:
     """Store round(block) + zero, held between `lowest` and 127. Halves round to even."""
     shift = builder.add(builder.fptosi(zero, INT8), INT8(-STORED_OFFSET))
     zero, lowest = repeat(builder, zero, BLOCK_LANES), repeat(builder, lowest, BLOCK_LANES)
-    limits = {">": builder.fsub(lowest, zero), "<": builder.fsub(constant(zero, 127.0), zero)}
-    for comparison, limit in limits.items():
-        inside = builder.fcmp_ordered(comparison, block, limit, flags=["nnan", "nsz"])
-        block = builder.select(inside, block, limit, flags=["nnan", "nsz"])
+    block = select_by(builder, ">", block, builder.fsub(lowest, zero))
+    block = select_by(builder, "<", block, builder.fsub(constant(zero, 127.0), zero))
     # Adding 1.5 · 2^23 leaves the rounded value in the low bits; 32-bit NEON can only truncate.
     rounded = builder.fadd(block, constant(block, 1.5 * 2**23))
     low_bytes = builder.trunc(builder.bitcast(rounded, retyped(block, INT32)), retyped(block, INT8))
     write(builder, out, builder.add(low_bytes, repeat(builder, shift, BLOCK_LANES)))
+
+
+store_quantised = instruction(types.none)(_write_quantised)
 
 
 @instruction(BLOCK)
@@ -190,3 +181,9 @@ def load_quantised(builder: Any, at: Any) -> Any:
     stored = read(builder, at, BLOCK_LANES, INT8)
     signed = builder.xor(stored, constant(stored, -STORED_OFFSET))
     return builder.sitofp(signed, retyped(signed, FLOAT))
+
+
+@instruction(types.none)
+def copy_bytes(builder: Any, out: Any, source: Any) -> None:
+    """One block of them."""
+    write(builder, out, read(builder, source, BLOCK_LANES, INT8))

@@ -31,6 +31,11 @@ def cosine(turns: float) -> float:
 
 
 @kernel
+def tangent(turns: float) -> float:
+    return cosine(turns - 0.25) / cosine(turns)
+
+
+@kernel
 def exponential(value: float) -> float:
     """e^x within 1e-12 for |x| up to 2, by its Taylor series."""
     result = 1.0

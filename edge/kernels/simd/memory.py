@@ -12,12 +12,15 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba import extending, types
+from numba.core import cgutils
 from numba.core.typing import templates
 
 from edge.compiler.targets import TARGET_VARIABLE, find_target
 from edge.native import abi
 
 TARGET = find_target(os.environ.get(TARGET_VARIABLE, "host"))
+POINTER_BYTES = 4 if TARGET.triple.startswith("arm") and "64" not in TARGET.triple else 8
+_BYTE_POINTER = ir.IntType(8).as_pointer()
 OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
 
 # Values that exist only inside compiled code; the names are for the reader.
@@ -26,9 +29,14 @@ Record: TypeAlias = Any
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-def kernel(function: Function) -> Function:
-    options = OPTIONS | {"nogil": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+def kernel(function: Function, **options: bool) -> Function:
+    options |= OPTIONS | {"nogil": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
     return cast(Function, numba.njit(**options)(function))
+
+
+def inlined_kernel(function: Function) -> Function:
+    """For a small one that every short audio call runs."""
+    return kernel(function, forceinline=True)
 
 
 def instruction(result: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
@@ -96,11 +104,43 @@ integers_at = _view(types.CPointer(types.int32), ir.IntType(32))
 floats_at = _view(types.CPointer(types.float32), ir.FloatType())
 doubles_at = _view(types.CPointer(types.float64), ir.DoubleType())
 filter_at = _record_view(abi.Filter)
+balance_at = _record_view(abi.Balance)
+bank_at = _record_view(abi.Bank)
+pair_at = _record_view(abi.Pair)
+processor_at = _record_view(abi.Processor)
 equalizer_at = _record_view(abi.EqualizerState)
 program_at = _record_view(abi.Program)
 layer_at = _record_view(abi.Layer)
 state_at = _record_view(abi.State)
 result_at = _record_view(abi.Result)
+settings_at = _record_view(abi.PresetSettings)
+
+
+def stack_room(size: int) -> Callable[[], Pointer]:
+    """A function that gives so many bytes, which last until its caller returns."""
+
+    @instruction(types.CPointer(types.int8))
+    def room(builder: Any) -> Any:
+        memory = cgutils.alloca_once(builder, ir.IntType(8), size=size)
+        memory.align = 8
+        return memory
+
+    return room
+
+
+@instruction(types.CPointer(types.int8))
+def pointer_at(builder: Any, pointers: Any, index: Any) -> Any:
+    return builder.load(advance(builder, pointers, index, _BYTE_POINTER), align=POINTER_BYTES)
+
+
+@instruction(types.none)
+def set_pointer(builder: Any, place: Any, pointer: Any) -> None:
+    builder.store(pointer, advance(builder, place, 0, _BYTE_POINTER), align=POINTER_BYTES)
+
+
+@instruction(types.CPointer(types.int8))
+def null(_builder: Any) -> Any:
+    return _BYTE_POINTER(None)
 
 
 @instruction(types.int64)
@@ -110,12 +150,37 @@ def address_of(builder: Any, pointer: Any) -> Any:
 
 @instruction(types.CPointer(types.int8))
 def at_address(builder: Any, address: Any) -> Any:
-    return builder.inttoptr(address, ir.IntType(8).as_pointer())
+    return builder.inttoptr(address, _BYTE_POINTER)
+
+
+@kernel
+def is_aligned(pointer: Pointer, alignment: int) -> bool:
+    """False for a null pointer too."""
+    return bool(address_of(pointer) != 0 and address_of(pointer) & (alignment - 1) == 0)
+
+
+@kernel
+def holds(memory: Pointer, kind: int) -> bool:
+    """Whether this is a model, or a started state, of that kind."""
+    return bool(is_aligned(memory, 8) and integers_at(memory, 0)[0] == kind)
+
+
+@kernel
+def clear(memory: Pointer, size: int) -> None:
+    for index in range(size):
+        memory[index] = 0
 
 
 @kernel
 def program_of(state: Record) -> Record:
     return program_at(at_address(state.program), 0)
+
+
+@instruction(types.int64)
+def quotient(builder: Any, value: Any, constant: Any) -> Any:
+    """Of a count by a constant, by way of 32 bits."""
+    sides = (builder.trunc(side, ir.IntType(32)) for side in (value, constant))
+    return builder.zext(builder.udiv(*sides), ir.IntType(64))
 
 
 @kernel

@@ -8,7 +8,8 @@ registers as it takes; that keeps in-order cores busy while each result is in fl
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any, TypeAlias
 
 from llvmlite import ir
@@ -19,7 +20,11 @@ from edge.kernels.simd.memory import TARGET, advance, instruction
 from edge.native.abi import BLOCK_LANES
 
 LANES = TARGET.lanes
-FLOAT, INT32, INT8 = ir.FloatType(), ir.IntType(32), ir.IntType(8)
+IS_AARCH64 = TARGET.triple.startswith(("aarch64", "arm64"))
+HAS_32_REGISTERS = IS_AARCH64 or TARGET.has("avx512f")
+# As many as one loop can keep in flight without spilling.
+WIDE_LANES = 2 * BLOCK_LANES if HAS_32_REGISTERS or LANES > 4 else BLOCK_LANES
+FLOAT, INT32, INT16, INT8 = ir.FloatType(), ir.IntType(32), ir.IntType(16), ir.IntType(8)
 Vector: TypeAlias = Any
 
 
@@ -35,7 +40,7 @@ class _VectorModel(extending.models.PrimitiveModel):  # type: ignore[misc]
         super().__init__(manager, numba_type, numba_type.ir_type)
 
 
-REGISTER, BLOCK = VectorType(LANES), VectorType(BLOCK_LANES)
+REGISTER, BLOCK, TWO_BLOCKS = (VectorType(n) for n in (LANES, BLOCK_LANES, 2 * BLOCK_LANES))
 
 
 def same_type(first: Any, *_others: Any) -> Any:
@@ -77,6 +82,76 @@ def call(builder: Any, name: str, result: Any, *values: Any) -> Any:
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), values)
 
 
+def foreign(builder: Any, name: str, result: Any, *values: Any) -> Any:
+    """One processor's own intrinsic."""
+    return call(builder, f"llvm.{name}", result, *values)
+
+
+def parts_of(builder: Any, vector: Any, lanes: int = LANES) -> list[Any]:
+    starts = range(0, vector.type.count, lanes)
+    return [shuffle(builder, vector, range(start, start + lanes)) for start in starts]
+
+
+def joined(builder: Any, parts: Sequence[Any]) -> Any:
+    while len(parts) > 1:
+        pairs = zip(parts[::2], parts[1::2], strict=True)
+        parts = [shuffle(builder, low, range(2 * low.type.count), high) for low, high in pairs]
+    return parts[0]
+
+
+def all_ready(builder: Any, registers: Sequence[Any]) -> list[Any]:
+    """The same values, with all that makes them placed before any use or any later load.
+
+    Small AArch64 cores run in order, and are quickest on long runs of one kind of instruction.
+    Left alone, LLVM mixes the kinds, and spills.
+    """
+    if not IS_AARCH64:
+        return list(registers)
+    kinds, count = [register.type for register in registers], len(registers)
+    ties = ",".join(["=w"] * count + [str(index) for index in range(count)])
+    signature = ir.FunctionType(ir.LiteralStructType(kinds) if count > 1 else kinds[0], kinds)
+    results = builder.asm(signature, "", ties, registers, side_effect=True)
+    return [builder.extract_value(results, at) for at in range(count)] if count > 1 else [results]
+
+
+def select_by(builder: Any, comparison: str, first: Any, second: Any) -> Any:
+    """The larger for ">" and the smaller for "<", of floats that are never NaN."""
+    chosen = builder.fcmp_ordered(comparison, first, second, flags=["nnan", "nsz"])
+    return builder.select(chosen, first, second, flags=["nnan", "nsz"])
+
+
+def multiply_add(builder: Any, left: Any, right: Any, addend: Any) -> Any:
+    return builder.fadd(addend, builder.fmul(left, right, flags=["contract"]), flags=["contract"])
+
+
+def fixed_to_floats(builder: Any, integers: Any, fraction_bits: int) -> Any:
+    if IS_AARCH64 and integers.type.count >= LANES:  # which scales as it converts
+        name, bits = "aarch64.neon.vcvtfxs2fp.v4f32.v4i32", INT32(fraction_bits)
+        parts = parts_of(builder, integers)
+        return joined(builder, [foreign(builder, name, REGISTER.ir_type, p, bits) for p in parts])
+    floats = builder.sitofp(integers, retyped(integers, FLOAT))
+    return builder.fmul(floats, constant(floats, 2.0**-fraction_bits))
+
+
+def pair_sums(builder: Any, shorts: Any) -> Any:
+    """Each two neighbours' sum, in 32 bits."""
+    if IS_AARCH64:
+        name, result = "aarch64.neon.saddlp.v4i32.v8i16", ir.VectorType(INT32, LANES)
+        parts = parts_of(builder, shorts, 2 * LANES)
+        return joined(builder, [foreign(builder, name, result, part) for part in parts])
+    words = builder.bitcast(shorts, ir.VectorType(INT32, shorts.type.count // 2))
+    half = constant(words, 16)
+    return builder.add(builder.ashr(words, half), builder.ashr(builder.shl(words, half), half))
+
+
+def widened(builder: Any, vector: Any, element: Any) -> Any:
+    return builder.sext(vector, retyped(vector, element))
+
+
+def every_other(builder: Any, vector: Any) -> list[Any]:
+    return [shuffle(builder, vector, range(at, vector.type.count, 2)) for at in (0, 1)]
+
+
 def _broadcast(builder: Any, value: Any, lanes: int) -> Any:
     if isinstance(value.type, ir.VectorType):
         return value
@@ -108,6 +183,28 @@ _define_operator((operator.mul, operator.imul), "fmul")
 # What kernels call.
 
 
+def _leaves(builder: Any, value: Any) -> list[Any]:
+    if isinstance(value.type, ir.VectorType):
+        return parts_of(builder, value)
+    items = (builder.extract_value(value, index) for index in range(len(value.type)))
+    return [leaf for item in items for leaf in _leaves(builder, item)]
+
+
+def _rebuilt(builder: Any, kind: Any, leaves: Iterator[Any]) -> Any:
+    if isinstance(kind, ir.VectorType):
+        return joined(builder, [next(leaves) for _ in range(kind.count // LANES)])
+    value = kind(None)
+    for index, item in enumerate(kind.elements):
+        value = builder.insert_value(value, _rebuilt(builder, item, leaves), index)
+    return value
+
+
+@instruction(same_type)
+def ready(builder: Any, registers: Any) -> Any:
+    """`all_ready`, for vectors in tuples of any shape."""
+    return _rebuilt(builder, registers.type, iter(all_ready(builder, _leaves(builder, registers))))
+
+
 @instruction(REGISTER)
 def splat(builder: Any, value: Any) -> Any:
     return _broadcast(builder, value, LANES)
@@ -118,9 +215,25 @@ def splat_block(builder: Any, value: Any) -> Any:
     return _broadcast(builder, value, BLOCK_LANES)
 
 
+@instruction(TWO_BLOCKS)
+def splat_two_blocks(builder: Any, value: Any) -> Any:
+    return _broadcast(builder, value, 2 * BLOCK_LANES)
+
+
 @instruction(REGISTER)
 def load(builder: Any, pointer: Any) -> Any:
     return read(builder, pointer, LANES)
+
+
+@instruction(VectorType(2))
+def load_pair(builder: Any, pointer: Any) -> Any:
+    return read(builder, pointer, 2)
+
+
+@instruction(types.UniTuple(REGISTER, 2))
+def both(builder: Any, pair: Any) -> Any:
+    """Each of a pair, across a register."""
+    return cgutils.pack_array(builder, [shuffle(builder, pair, [at] * LANES) for at in (0, 1)])
 
 
 @instruction(BLOCK)
@@ -133,19 +246,64 @@ def store(builder: Any, pointer: Any, vector: Any) -> None:
     write(builder, pointer, vector)
 
 
+@instruction(TWO_BLOCKS)
+def load_two_blocks(builder: Any, pointer: Any) -> Any:
+    return read(builder, pointer, 2 * BLOCK_LANES, align=1)
+
+
 @instruction(types.UniTuple(BLOCK, 2))
-def load_even_and_odd(builder: Any, pointer: Any) -> Any:
-    both = read(builder, pointer, 2 * BLOCK_LANES)
-    phases = [shuffle(builder, both, range(phase, 2 * BLOCK_LANES, 2)) for phase in (0, 1)]
-    return cgutils.pack_array(builder, phases)
+def even_and_odd(builder: Any, two_blocks: Any) -> Any:
+    return cgutils.pack_array(builder, every_other(builder, two_blocks))
+
+
+@instruction(TWO_BLOCKS)
+def repeated_pair(builder: Any, pointer: Any) -> Any:
+    return shuffle(builder, read(builder, pointer, 2), [0, 1] * BLOCK_LANES)
+
+
+@instruction(BLOCK)
+def first_block(builder: Any, vector: Any) -> Any:
+    return shuffle(builder, vector, range(BLOCK_LANES))
+
+
+@instruction(same_type)
+def swap_pairs(builder: Any, vector: Any) -> Any:
+    return shuffle(builder, vector, [lane ^ 1 for lane in range(vector.type.count)])
+
+
+def _folded(builder: Any, vector: Any, combine: Callable[[Any, Any], Any], lanes: int) -> Any:
+    while vector.type.count > lanes:
+        vector = combine(*parts_of(builder, vector, vector.type.count // 2))
+    return vector
 
 
 @instruction(types.float32)
 def total(builder: Any, vector: Any) -> Any:
-    while (half := vector.type.count // 2) > 0:
-        low, high = (shuffle(builder, vector, range(start, start + half)) for start in (0, half))
-        vector = builder.fadd(low, high)
-    return builder.extract_element(vector, INT32(0))
+    return builder.extract_element(_folded(builder, vector, builder.fadd, 1), INT32(0))
+
+
+@instruction(same_type)
+def magnitudes(builder: Any, vector: Any) -> Any:
+    return call(builder, f"llvm.fabs.v{vector.type.count}f32", vector.type, vector)
+
+
+@instruction(same_type)
+def raise_peaks(builder: Any, peaks: Any, values: Any) -> Any:
+    """Raised by a vector that is as long or longer."""
+    larger = partial(select_by, builder, ">")
+    return larger(peaks, _folded(builder, values, larger, peaks.type.count))
+
+
+@instruction(types.float32)
+def largest(builder: Any, vector: Any) -> Any:
+    larger = partial(select_by, builder, ">")
+    return builder.extract_element(_folded(builder, vector, larger, 1), INT32(0))
+
+
+@instruction(same_type)
+def clamped(builder: Any, vector: Any, lowest: Any, highest: Any) -> Any:
+    lowest, highest = (_broadcast(builder, at, vector.type.count) for at in (lowest, highest))
+    return select_by(builder, "<", select_by(builder, ">", vector, lowest), highest)
 
 
 @instruction(same_type)
