@@ -36,6 +36,13 @@ CLASSIFYING = (
     Work("edge_push", RATE // 100, 1, worst="the worst 10 ms call"),
 )
 TAGGING = Work("edge_tag", RATE, 1, total="edge_tag, once a second")
+PROCESSING = Work(
+    "edge_process",
+    CALLBACK_FRAMES,
+    3,
+    total="the processor, a second of 128-frame calls",
+    worst="the processor, the worst 128-frame call",
+)
 EQUALISING = Work(
     "edge_equalize",
     CALLBACK_FRAMES,
@@ -74,10 +81,11 @@ def cost_of(work: Work, program: Program, cores: tuple[str, ...]) -> Iterator[Ro
 
 
 def cost_on(target: str, model: str) -> Iterator[Row]:
+    """The processor has tags, but for a model that cannot share its features with the tagger."""
     if read_description(model).settings.task == "tags":
-        genre, tagger, works = "default", model, [TAGGING]
+        genre, tagger, works = "default", model, [TAGGING, *[PROCESSING] * (model != "tagger")]
     else:
-        genre, tagger, works = model, "auto", [*CLASSIFYING, EQUALISING]
+        genre, tagger, works = model, "auto", [*CLASSIFYING, PROCESSING, EQUALISING]
     with tempfile.TemporaryDirectory() as folder:
         program = build_program(target, genre, sources.choose_tagger(genre, tagger), Path(folder))
         for work in works:

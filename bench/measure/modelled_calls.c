@@ -1,7 +1,7 @@
 /* Makes the calls that modelled.py traces, on 48 kHz stereo int16 from standard input, and prints
  * the bytes of stack that they used.
  *
- *     modelled_calls WORK FRAMES_A_CALL
+ *     modelled_calls FUNCTION FRAMES_A_CALL
  */
 #include <stdio.h>
 #include <stdlib.h>
@@ -9,12 +9,13 @@
 
 #include "edge.h"
 
-enum { RATE = 48000, CHANNELS = 2, MOST_FRAMES = 4 * RATE, PAINTED_WORDS = 8192, PAINT = 0x5A3C96E1 };
+enum { RATE = 48000, CHANNELS = 2, MOST_FRAMES = 8 * RATE, PAINTED_WORDS = 8192, PAINT = 0x5A3C96E1 };
 
-#define CHECKED(call) if ((call) < 0) return 1
+#define CHECKED(call) do { if ((call) < 0) return 1; } while (0)
+#define FOR_EACH_CHUNK for (int at = 0; at + chunk <= frames; at += chunk)
 
 static int16_t pcm[MOST_FRAMES][CHANNELS];
-static _Alignas(64) char memory[2][4 << 20];
+static _Alignas(64) char memory[2][64 << 20];
 static float scores[1000];
 
 /* Counts the stack under its caller that has changed since it was last called, and paints it. */
@@ -29,22 +30,30 @@ static __attribute__((noinline)) int repaint_stack(void) {
 int main(int count, char **words) {
     if (count != 3) return 2;
     const int frames = fread(pcm, sizeof *pcm, MOST_FRAMES, stdin), chunk = atoi(words[2]);
-    const int tags = !strcmp(words[1], "edge_tag"), pushes = tags || !strcmp(words[1], "edge_push");
+    const int processes = !strcmp(words[1], "edge_process"), tags = !strcmp(words[1], "edge_tag");
+    const int equalises = !strcmp(words[1], "edge_equalize");
     const edge_presets *presets = &edge_built_in_presets;
+    void *state = memory[0], *tagger = memory[1];
     edge_decision decision;
     repaint_stack();
-    if (pushes) {
-        CHECKED(edge_stream_init(memory[0], sizeof *memory, edge_model(), RATE, CHANNELS, NULL,
-                                 EDGE_DEFAULT_HOLD_SECONDS));
-        if (tags) CHECKED(edge_tagger_init(memory[1], sizeof *memory, edge_tagger_model()));
-        for (int at = 0; at + chunk <= frames; at += chunk)
-            CHECKED(edge_push(memory[0], pcm[at], chunk, EDGE_S16LE, &decision, 1));
-        if (tags) CHECKED(edge_tag(memory[1], memory[0], scores, edge_tag_count()));
+    if (processes) {
+        CHECKED(edge_processor_init(state, sizeof *memory, edge_model(), edge_tagger_model(), RATE,
+                                    CHANNELS, NULL, presets));
+        CHECKED(edge_processor_set_presets(state, presets));
+        /* The dearest call is one in which the network runs while the presets cross-fade. */
+        FOR_EACH_CHUNK {
+            CHECKED(edge_processor_set_mode(state, at / (RATE / 4) % 3));
+            CHECKED(edge_process(state, pcm[at], pcm[at], chunk, EDGE_S16LE, &decision, 1));
+        }
+    } else if (equalises) {
+        CHECKED(edge_equalizer_init_presets(state, sizeof *memory, RATE, CHANNELS, NULL, presets));
+        FOR_EACH_CHUNK CHECKED(edge_equalize(state, pcm[at], pcm[at], chunk, EDGE_S16LE, EDGE_SPEECH));
     } else {
-        CHECKED(edge_equalizer_init(memory[0], sizeof *memory, RATE, CHANNELS, presets->filters,
-                                    presets->filter_count, presets->fade_seconds));
-        for (int at = 0; at + chunk <= frames; at += chunk)
-            CHECKED(edge_equalize(memory[0], pcm[at], pcm[at], chunk, EDGE_S16LE, EDGE_SPEECH));
+        CHECKED(edge_stream_init(state, sizeof *memory, edge_model(), RATE, CHANNELS, NULL,
+                                 EDGE_DEFAULT_HOLD_SECONDS));
+        if (tags) CHECKED(edge_tagger_init(tagger, sizeof *memory, edge_tagger_model()));
+        FOR_EACH_CHUNK CHECKED(edge_push(state, pcm[at], chunk, EDGE_S16LE, &decision, 1));
+        if (tags) CHECKED(edge_tag(tagger, state, scores, edge_tag_count()));
     }
     printf("%d\n", repaint_stack());
     return 0;

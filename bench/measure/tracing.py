@@ -38,7 +38,12 @@ class Program:
 
     def __init__(self, path: Path, emulator: str) -> None:
         self._path, self._emulator = path, tool(emulator, "qemu-user")
-        command = [tool("llvm-objdump", "llvm-19"), "--disassemble", "--no-show-raw-insn", path]
+        command = [
+            tool("llvm-objdump", "llvm-19"),
+            "--disassemble",
+            "--no-show-raw-insn",
+            str(path),
+        ]
         listing = subprocess.check_output(command, text=True)
         self.instructions = {
             int(address, 16): re.sub(r"0x[0-9a-f]+ <.*>", ".", text.split("//")[0]).strip()
@@ -58,7 +63,7 @@ class Program:
     def trace(self, function: str, *words: object, given: bytes) -> tuple[list[Call], bytes]:
         """Run it with `given` as its input, for each call of `function` and for its output."""
         log, entry = self._path.with_suffix(".log"), self.symbols[function]
-        command = [self._emulator, "-d", "in_asm,exec,nochain", "-D", log, self._path]
+        command = [self._emulator, "-d", "in_asm,exec,nochain", "-D", str(log), str(self._path)]
         output = subprocess.check_output([*command, *map(str, words)], input=given)
         blocks: dict[int, Block] = {}
         calls: list[Call] = []

@@ -1,6 +1,7 @@
 """Checks a bundle on the board that it is meant for, with the standard library alone.
 
-It compares the decisions on the test vectors with the host's, then times 10 ms chunks.
+It compares the decisions on the test vectors with the host's, then times 10 ms chunks through a
+stream, and 128-frame calls of the equaliser.
 """
 
 from __future__ import annotations
@@ -10,11 +11,13 @@ import json
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 RATE, CHANNELS = 48_000, 2
 CHUNK_BYTES = RATE // 100 * CHANNELS * 2
+CALLBACK_BYTES = 128 * CHANNELS * 2
 SCORE_TOLERANCE = 0.06  # targets round floats differently, which can move an int8 step or two
 
 
@@ -37,19 +40,40 @@ def differences(found: list[Any], expected: list[Any]) -> list[str]:
     return [f"got {a}, expected {b}" for a, b in far + (relabelled if len(relabelled) > 1 else [])]
 
 
-def time_pushes(pcm: bytes, repeats: int, with_tags: bool) -> tuple[list[Any], list[float]]:
-    """The decisions of the first pass, and every call's milliseconds."""
-    import edge
-
-    tagger = edge.load("tagger") if with_tags else None
-    stream, decisions, calls = edge.load().stream(RATE, CHANNELS, tagger=tagger), [], []
-    chunks = [pcm[at : at + CHUNK_BYTES] for at in range(0, len(pcm), CHUNK_BYTES)]
+def _timed(
+    call: Callable[[bytes], Any], pcm: bytes, size: int, repeats: int
+) -> tuple[list[Any], list[float]]:
+    """The results of the first pass, and every call's milliseconds."""
+    chunks, results, calls = [pcm[at : at + size] for at in range(0, len(pcm), size)], [], []
     for chunk in chunks * repeats:
         start = time.perf_counter()
-        made = stream.push(chunk)
+        result = call(chunk)
         calls.append(1000 * (time.perf_counter() - start))
-        decisions += made
-    return [decision.as_dict() for decision in decisions[: len(chunks) // 100]], calls
+        if len(results) < len(chunks):
+            results.append(result)
+    return results, calls
+
+
+def time_pushes(pcm: bytes, repeats: int, with_tags: bool) -> tuple[list[Any], list[float]]:
+    import edge
+
+    stream = edge.load().stream(RATE, CHANNELS, tagger=edge.load("tagger") if with_tags else None)
+    results, calls = _timed(stream.push, pcm, CHUNK_BYTES, repeats)
+    return [decision.as_dict() for made in results for decision in made], calls
+
+
+def time_equalizer(pcm: bytes, repeats: int, with_tags: bool) -> list[float]:
+    import edge
+
+    equalizer = edge.Equalizer(RATE, CHANNELS, tagger=edge.load("tagger") if with_tags else None)
+    return _timed(equalizer.process, pcm, CALLBACK_BYTES, repeats)[1]
+
+
+def _report(what: str, calls: list[float], calls_a_second: float) -> None:
+    calls, a_second = sorted(calls), calls_a_second * sum(calls) / len(calls)
+    print(f"{what}: p50 {calls[len(calls) // 2]:.3f} ms, ", end="")
+    print(f"p99 {calls[len(calls) * 99 // 100]:.3f} ms, worst {calls[-1]:.3f} ms")
+    print(f"  a second of audio: {a_second:.3f} ms, {a_second / 10:.3f} % of one core")
 
 
 def main() -> int:
@@ -68,13 +92,12 @@ def main() -> int:
         lines = subprocess.run(command, input=pcm, stdout=subprocess.PIPE, check=True).stdout
         found = list(map(json.loads, lines.splitlines()))
     else:
-        found, calls = time_pushes(pcm, max(options.repeats, 1), with_tags)
-        calls.sort()
-        a_second = 100 * sum(calls) / len(calls)
-        print(f"a second of audio: {a_second:.3f} ms, {a_second / 10:.3f} % of one core")
-        print(f"a 10 ms call: p50 {calls[len(calls) // 2]:.3f} ms, ", end="")
-        print(f"p99 {calls[len(calls) * 99 // 100]:.3f} ms, worst {calls[-1]:.3f} ms")
-        if options.budget_ms is not None and calls[-1] > options.budget_ms:
+        repeats = max(options.repeats, 1)
+        found, pushes = time_pushes(pcm, repeats, with_tags)
+        callbacks = time_equalizer(pcm, repeats, with_tags)
+        _report("a 10 ms call of a stream", pushes, 100)
+        _report("a 128-frame call of the equaliser", callbacks, RATE / 128)
+        if options.budget_ms is not None and max(pushes + callbacks) > options.budget_ms:
             problems.append(f"the worst call is over the budget of {options.budget_ms} ms")
     problems += differences(found, expected)
     print("\n".join(problems) or f"all {len(expected)} decisions match the host's")

@@ -23,9 +23,10 @@ MANIFEST = "manifest.json"
 _HASHES_KEY = "files_sha256"
 _PACKAGE, _TOOLCHAINS = Path(edge.__file__).parent, sources.HERE / "toolchains"
 _SOURCES = (
-    "CMakeLists.txt find_target.cmake edge.pc.in edge.h glue.c edge-listen.c board_check.py LICENSE"
-).split()
-_BUILT = ("libedge.so", "libedge.so.0", "libedge.a", "edge-listen")
+    *("CMakeLists.txt", "find_target.cmake", "edge.pc.in", "board_check.py", "LICENSE"),
+    *("edge.h", "glue.c", "edge-listen.c", "edge-ladspa.c"),
+)
+_BUILT = ("libedge.so", "libedge.so.0", "libedge.a", "edge-listen", "edge-ladspa.so")
 MAIN_FILES = (MANIFEST, *_BUILT, *_SOURCES)
 # An export into the package's own folder must not replace what it copies.
 OWN_FILES = (Path(edge.__file__), sources.HERE / "CMakeLists.txt")

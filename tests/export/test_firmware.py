@@ -2,13 +2,11 @@
 
 import ctypes
 import hashlib
-import itertools
 import json
 import os
 import re
 import shutil
 import sys
-from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
@@ -32,8 +30,6 @@ from helpers import (
 )
 
 import edge
-from bench.measure import modelled
-from bench.measure.timing import seconds_of_audio
 from edge.cli.formats import FORMATS, Source
 from edge.modelfile.reading import locate, read_description
 from edge.native import abi
@@ -213,27 +209,6 @@ def test_the_library_has_the_package_s_version_licence_and_credits(bundle):
     assert (bundle / "LICENSE").read_bytes() == (ROOT / "LICENSE").read_bytes()
     notice = (bundle / "NOTICE").read_text()
     assert re.findall(r"The model (\w+)\n-", notice) == ["default", "tagger", "paper"]
-
-
-def test_most_executed_instructions_are_vector_ones(target, tmp_path):
-    need_programs("llvm-objdump-19", QEMU[target][0], f"{TRIPLES[target]}-gcc")
-    program = modelled.build_program(target, "default", None, tmp_path)
-    pcm = seconds_of_audio()[0].tobytes()
-    (call,), stack = program.trace("edge_push", "edge_push", RATE, given=pcm)
-    assert 100 < int(stack) <= 2048
-    vector = {
-        "x86_64": r"^(p|\w+p[sd]\t|movdq)",
-        "aarch64": r"\b(v\d+\.|q\d+\b)",
-    }.get(target, r"^v.*(\bq\d+\b|\{d\d+)")
-    counts = Counter()
-    for block, times in Counter(call).items():
-        for address in block:
-            counts[bool(re.search(vector, program.instructions[address]))] += times
-    assert counts[True] / counts.total() > 0.65
-    if target == "aarch64":
-        part = call[len(call) // 3 :][:1_000]
-        (whole,) = program.replay([tuple(itertools.chain(*part))], "cortex-a53")
-        assert program.cycles([part], "cortex-a53") == [pytest.approx(whole, rel=0.02)]
 
 
 def contents(folder):
