@@ -1,15 +1,20 @@
 """Turns a fuzzer's bytes into choices, so that one harness serves atheris and the seeded tests."""
 
 import sys
+from functools import partial
+from itertools import chain
+from random import Random
 
 
 class Choices:
+    """Past the end of the bytes they are random, or a short input would change little."""
+
     def __init__(self, data):
-        self._bytes = iter(data)
+        self._bytes = chain(data, iter(partial(Random(data).getrandbits, 8), None))
 
     def below(self, count):
-        value = next(self._bytes, 0)
-        return (value if count <= 256 else value << 8 | next(self._bytes, 0)) % count
+        value = next(self._bytes)
+        return (value if count <= 256 else value << 8 | next(self._bytes)) % count
 
     def of(self, values):
         return values[self.below(len(values))]
