@@ -34,6 +34,7 @@ def _check_options(options: argparse.Namespace) -> None:
     """Now, and not after a minute of measuring."""
     for name in _HOST_OPTIONS if options.target else ():
         require(not getattr(options, name), f"--{name.replace('_', '-')} is not for --target")
+    require(bool(options.yamnet or not options.yamnet_head), "--yamnet-head needs --yamnet")
     has_labels = bool(options.data or options.tag_data)
     require(has_labels or not options.plot, "--plot shows accuracy: give --data or --tag-data")
     require(
@@ -44,7 +45,7 @@ def _check_options(options: argparse.Namespace) -> None:
 def _claim_outputs(options: argparse.Namespace) -> Outputs:
     outputs = Outputs(options.force)
     outputs.protect(model_files(*(options.model or shipped_models())))
-    outputs.protect([*options.crnn, options.yamnet, options.compare])
+    outputs.protect([*options.crnn, options.yamnet, options.yamnet_head, options.compare])
     outputs.protect([options.data, options.tag_data, options.tag_map])
     outputs.claim(options.json, options.html, options.plot)
     return outputs
@@ -114,6 +115,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     add("--data", type=Path, help="labelled audio for genre models, as for edge-train evaluate")
     add("--tag-data", type=Path, metavar="DATA", help="tagged clips for taggers")
     add("--yamnet", type=Path, metavar="FILE.tflite", help="compare this copy of YAMNet too")
+    add(
+        "--yamnet-head",
+        type=Path,
+        metavar="FILE.npz",
+        help="for the fitted YAMNet, from edge-train --save-teacher-head (the default model's)",
+    )
     add("--crnn", **repeated, type=Path, metavar="FILE.onnx", help="compare this CRNN too")
 
     add_selection(parser)

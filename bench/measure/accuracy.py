@@ -25,32 +25,12 @@ from train.evaluation.genre import LabelledAudio, Truth, label_codes, music_hear
 from train.evaluation.tag_scores import TagScore, truth_of
 from train.evaluation.tags import TaggedAudio, score_tagger
 from train.evaluation.thresholds import best_threshold
+from train.fitting.teacher import grouped
 
 SPEECH, MUSIC, EFFECT = range(3)
 _SMOOTHINGS = (0, 0.2, 0.3, 0.4, 0.5, 0.7)  # how much of the last second's scores stays
 _THRESHOLDS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7)
 _PIECE_SECONDS = 60
-_YAMNET_GROUPS = {
-    "speech": "Speech|Child speech, kid speaking|Conversation|Narration, monologue",
-    "music": "Music|Singing|Musical instrument|Choir|Rapping",
-    "Alarm_bell_ringing": "Alarm|Alarm clock|Doorbell|Ding-dong|Telephone bell ringing|Ringtone|"
-    "Buzzer|Smoke detector, smoke alarm|Fire alarm|Beep, bleep",
-    "Cat": "Cat|Purr|Meow|Caterwaul",
-    "Dishes": "Dishes, pots, and pans|Cutlery, silverware",
-    "Dog": "Dog|Bark|Yip|Howl|Bow-wow|Whimper (dog)",
-    "Electric_shaver_toothbrush": "Electric shaver, electric razor|Electric toothbrush",
-    "Frying": "Frying (food)|Sizzle",
-    "Running_water": "Water tap, faucet|Sink (filling or washing)|Bathtub (filling or washing)",
-    "Vacuum_cleaner": "Vacuum cleaner",
-}
-_YAMNET_GROUPS["Speech"] = _YAMNET_GROUPS["speech"]
-
-
-def _group(peer: Peer, scores: Array, name: str) -> Array:
-    """The highest of a peer's classes that mean `name`; 0 if none does."""
-    wanted = {name, *_YAMNET_GROUPS.get(name, "").split("|")}
-    highest: Array = scores[:, [known in wanted for known in peer.classes]].max(axis=1, initial=0)
-    return highest
 
 
 def _peer_scores(peer: Peer, clip: Clip, count: int | None = None) -> Array:
@@ -85,12 +65,16 @@ def _peer_settings(
     for kept in _SMOOTHINGS:
         scores = np.concatenate([_smoothed(scores, kept) for scores in recordings if len(scores)])
         has_our_classes = peer.classes[:CLASS_COUNT] == CLASSES  # then the last three say presence
-        music = scores[:, MUSIC - CLASS_COUNT] if has_our_classes else _group(peer, scores, "music")
+        music = (
+            scores[:, MUSIC - CLASS_COUNT]
+            if has_our_classes
+            else grouped(scores, peer.classes, "music")
+        )
         heard = music > best_threshold(truth.music[known] == 1, music[known])
         if has_our_classes:
             yield scores[:, :CLASS_COUNT].argmax(axis=1), heard
             continue
-        speech = _group(peer, scores, "speech")
+        speech = grouped(scores, peer.classes, "speech")
         for speech_from, music_from in product(_THRESHOLDS, repeat=2):
             labels = np.select([speech > speech_from, music > music_from], [SPEECH, MUSIC], EFFECT)
             yield labels, heard if len(peer.classes) > 1 else None
@@ -148,7 +132,7 @@ def _peer_tag_score(peer: Peer, data: TaggedAudio, tags: Sequence[str]) -> TagSc
     tuning, peaks = data.validation or data.scored, {}
     for clip in progress(list(dict.fromkeys(data.scored + tuning)), peer.name):
         scores = _peer_scores(peer, clip)
-        peaks[clip] = [_group(peer, scores, tag).max() for tag in tags]
+        peaks[clip] = [grouped(scores, peer.classes, tag).max() for tag in tags]
     columns = zip(truth_of(tuning, tags).T, np.array([peaks[c] for c in tuning]).T, strict=True)
     thresholds = [best_threshold(*column) for column in columns]
     scored = np.array([peaks[clip] for clip in data.scored])

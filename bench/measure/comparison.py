@@ -52,10 +52,11 @@ def compare(
                     figures = {"ours_us": ours, "peer_us": theirs, "times_faster": theirs / ours}
                     yield {"model": setup.name, "peer": peer.name, "input": name, **figures}
 
-    usual = _costs(setups, peers, RATE, CHANNELS, calls)
+    usual = _costs(setups, [peer for peer in peers if not peer.timed_as], RATE, CHANNELS, calls)
     # The paper's peers also get the input that spares them a resampler.
     papers = [setup for setup in setups if setup.name == "paper"]
     own = _costs(
         papers, [p for p in peers if papers and p.rate == PAPER_RATE], PAPER_RATE, 1, calls
     )
-    return [*rows("48 kHz stereo", usual), *rows("22.05 kHz mono", own)], usual
+    untimed = {peer.name: usual[peer.timed_as] for peer in peers if peer.timed_as}
+    return [*rows("48 kHz stereo", usual), *rows("22.05 kHz mono", own)], usual | untimed

@@ -5,7 +5,6 @@ A peer takes a second of int16 frames, and returns its scores for it.
 
 from __future__ import annotations
 
-import zipfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from importlib.util import find_spec
@@ -31,9 +30,11 @@ from edge.modelfile.reading import blaming, read_description
 from edge.native.abi import CLASSES
 from export.float_network import float_tensors
 from export.graphs.onnx import OnnxWriter
+from train.fitting.teacher import SAMPLES, Teacher, TeacherHead
 
 PAPER_RATE, _PAPER_WINDOW = 22_050, 512
-_YAMNET_SAMPLES, _SILERO_WINDOW, _SILERO_CONTEXT = 15_600, 512, 64
+_SILERO_WINDOW, _SILERO_CONTEXT = 512, 64
+YAMNET_HEAD = Path(__file__).with_name("yamnet_head.npz")  # from `edge-train --save-teacher-head`
 Scorer = Callable[[Floats], Any]
 
 
@@ -44,6 +45,7 @@ class Peer:
     new_scorer: Callable[[], Scorer]  # for one stream
     classes: tuple[str, ...]  # the names of its scores
     seconds: int = 1  # that it takes at once
+    timed_as: str = ""  # a peer that does all its work but a trifle, and is timed in its place
 
     @property
     def tags(self) -> bool:
@@ -109,21 +111,31 @@ def paper_peers() -> list[Peer]:
     ]
 
 
-def yamnet(path: Path) -> Peer:
-    """One 0.975 s window a second, which slightly favours its speed."""
-    with blaming(path):
-        interpreter = tflite_interpreter(path.read_bytes())
-        source, scores = interpreter.get_input_details()[0], interpreter.get_output_details()[0]
-        fits = list(source["shape"]) == [_YAMNET_SAMPLES] and zipfile.is_zipfile(path)
-        require(fits, f"it is not the YAMNet with metadata that takes {_YAMNET_SAMPLES} samples")
-        classes = zipfile.Path(path, "yamnet_label_list.txt").read_text().splitlines()
+def yamnets(path: Path, head_path: Path) -> list[Peer]:
+    """As published, and its embedding with a head that was fitted on our training mixtures.
 
-    def score(samples: Floats) -> Any:
-        interpreter.set_tensor(source["index"], samples[:_YAMNET_SAMPLES])
+    Each takes one 0.975 s window a second, which slightly favours its speed.
+    """
+    teacher = Teacher(path)
+    with blaming(head_path):
+        head = TeacherHead.load(head_path)
+        outputs = head.probabilities(teacher, teacher.hear(np.zeros((1, SAMPLES), np.float32)))
+        require(outputs.shape == (1, 2 * len(CLASSES)), "it is not the head of a genre model")
+    interpreter = tflite_interpreter(path.read_bytes())
+    source, scores = interpreter.get_input_details()[0], interpreter.get_output_details()[0]
+
+    def published(samples: Floats) -> Any:
+        interpreter.set_tensor(source["index"], samples[:SAMPLES])
         interpreter.invoke()
         return interpreter.get_tensor(scores["index"])[0]
 
-    return Peer("YAMNet", 16_000, lambda: score, tuple(classes))
+    def fitted(samples: Floats) -> Any:
+        return head.probabilities(teacher, teacher.hear(samples[None]))[0]
+
+    return [
+        Peer("YAMNet", 16_000, lambda: published, tuple(teacher.classes)),
+        Peer("YAMNet, fitted", 16_000, lambda: fitted, 2 * CLASSES, timed_as="YAMNet"),
+    ]
 
 
 def silero() -> Peer | None:

@@ -44,7 +44,8 @@ def _find_peers(options: argparse.Namespace) -> list[peers.Peer]:
     silero = peers.silero()
     if silero is None:
         warn("Silero VAD is left out: install edge-audio[silero]", "edge-bench")
-    named = [peers.yamnet(options.yamnet)] if options.yamnet else []
+    head = options.yamnet_head or peers.YAMNET_HEAD
+    named = peers.yamnets(options.yamnet, head) if options.yamnet else []
     return [*peers.paper_peers(), *filter(None, [silero]), *named, *map(peers.crnn, options.crnn)]
 
 

@@ -8,18 +8,22 @@ from html.parser import HTMLParser
 
 import numpy as np
 import pytest
-from helpers import ROOT, SOUNDS, output, run, write_media
+from helpers import ROOT, SOUNDS, output, run, seconds, write_media
 
 from bench.cli import main
 from bench.measure import accuracy, latency, peers
+from bench.measure.comparison import compare
 from bench.measure.models import Setup, find_setups
 from bench.measure.timing import seconds_of_audio
 from bench.report import regressions
 from edge.modelfile.reading import locate
+from edge.native.abi import CLASSES
 from train.cli import main as train_main
+from train.evaluation.genre import labelled_audio
 from train.evaluation.selection import Selection
 from train.evaluation.tags import tagged_audio
 from train.fitting.networks import load_float
+from train.fitting.teacher import TeacherHead
 
 QUICK = ("--calls", 2, "--engine", "native", "--model", "paper")
 
@@ -98,6 +102,32 @@ def test_each_programme_is_scored_as_evaluate_does_and_with_no_torch(programme, 
         assert "it is an input" in errors[0]
 
 
+def test_a_fitted_peer_gets_its_best_settings_and_another_s_time(clip, tmp_path):
+    """It is unsure at every third second, and its score for music never reaches a half."""
+    write_media(tmp_path / "a.flac", seconds(clip, 0, 14), "flac")
+    rows = [f"{at},{('speech', 'music')[at // 8]},{at // 8}" for at in range(14)]
+    (tmp_path / "a.csv").write_text("\n".join(["second,label,music_present", *rows]))
+    scores = [[at < 8, at >= 8, 0, 0, 0.1 + 0.2 * (at >= 8), 0] for at in range(14)]
+    for at in (3, 6, 11):
+        scores[at][:3] = 0.3, 0.3, 0.4
+
+    def new_scorer():
+        given = iter(scores)
+        return lambda _: next(given)
+
+    fitted = peers.Peer("fitted", 16_000, new_scorer, 2 * CLASSES, timed_as="NumPy")
+    setups, data = find_setups(["paper"], ["native"]), labelled_audio(tmp_path, Selection())
+    row = accuracy.genre_accuracy(data, setups, [fitted])["accuracy"][-1]
+    assert (row["balanced_accuracy"], row["music_f1"]) == (100, 100)
+    costs = compare(setups, [*peers.paper_peers(), fitted], 1)[1]
+    assert costs["fitted"] == costs["NumPy"]
+
+
+def test_the_shipped_head_is_a_genre_model_s():
+    head = TeacherHead.load(peers.YAMNET_HEAD)
+    assert head.weights.shape == (len(head.groups) + 1_024, 6)
+
+
 def test_tags_are_scored_beside_a_peer_with_classes_of_its_own(clip, tmp_path):
     for name, start in (("speech", 0), ("none", 8)):
         (tmp_path / name).mkdir()
@@ -161,7 +191,7 @@ def test_a_comparison_sets_the_status(tmp_path, capfd, p50, status):
         (["--compare", "a.json", "--json", "a.json"], "it is an input"),
         (["--json", "a.json"], "give --force"),
         (["--json", "missing/a.json"], "its folder does not exist"),
-        (["--yamnet", "a.json"], "is not a model"),
+        (["--yamnet", "a.json"], "is not the YAMNet"),
         (["--crnn", "a.json"], "is not an .edge, ONNX or TFLite model"),
         (["--plot", "a.png"], "give --data"),
         (["--target", "armv7"], "--engine is not for --target"),

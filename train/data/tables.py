@@ -118,7 +118,7 @@ def _read_rows(
     rows, line, blanks = [], first + 1, dict.fromkeys(header, "")
     try:
         for cells in reader:
-            stripped = [cell.strip() for cell in cells]
+            stripped = [cell.rstrip("\0").strip() for cell in cells]
             named = blanks | dict(zip(header, stripped, strict=False))
             row = Row(f"{path}, line {line}", named, delimiter)
             if any(stripped[len(header) :]):
