@@ -9,10 +9,18 @@ from __future__ import annotations
 import numpy as np
 
 from edge.kernels.cascade import BLOCK_FLOATS
-from edge.kernels.pairs import PERIOD_FLOATS, PERIOD_FRAMES, pair_of, plain_of, progress, shaped_of
+from edge.kernels.pairs import PERIOD_FLOATS, PERIOD_FRAMES, pair_of, progress, shaped_of
 from edge.kernels.pcm import role_of
 from edge.kernels.simd.maths import double_root
-from edge.kernels.simd.memory import Pointer, Record, floats_at, kernel, real
+from edge.kernels.simd.memory import (
+    Pointer,
+    Record,
+    floats_at,
+    inlined_kernel,
+    kernel,
+    never_inline,
+    real,
+)
 from edge.kernels.simd.vector import (
     Vector,
     first_block,
@@ -23,7 +31,7 @@ from edge.kernels.simd.vector import (
     raise_peaks,
     ready,
     repeated_pair,
-    splat_block,
+    splat,
     splat_two_blocks,
     store,
     swap_pairs,
@@ -32,12 +40,14 @@ from edge.kernels.simd.vector import (
 from edge.native import abi
 from edge.native.abi import BLOCK_LANES
 
-_SURROUND_WEIGHT = 1.41  # in the loudness of ITU-R BS.1770
+_LOUDNESS_WEIGHTS = (1.0, 1.0, 1.0, 0.0, 1.41)  # by role, from ITU-R BS.1770
 _TYPICAL_SHARE = 0.75
 _ENERGY_SECONDS, _SHARE_SECONDS = 3.0, 0.3
-_SILENT_ENERGY = np.float32(BLOCK_LANES * 1e-7)  # -70 dBFS
+_PROBED_PERIODS, _FOLLOWED_PERIODS = 2, 4  # one in so many
+_SILENT_ENERGY = 2 * BLOCK_LANES * 1e-7  # two probes at -70 dBFS
+_ABSURD_ENERGY = 1e30  # from filters that boost until its square would overflow
 _MOST_MAKE_UP = 4.0
-_SMALLEST_CHANGE = 0.01  # 0.09 dB. Gains that stand still are cheaper to apply
+_SMALLEST_CHANGE = 0.025  # of power: 0.1 dB. Gains that stand still are cheaper to apply
 _OWN, _OTHER = abi.Pair.own.offset, abi.Pair.other.offset
 _OWN_BEFORE, _OTHER_BEFORE = abi.Pair.own_before.offset, abi.Pair.other_before.offset
 _WEIGHTS, _IN_FOCUS = abi.Pair.weights.offset, abi.Pair.in_focus.offset
@@ -46,50 +56,61 @@ _WEIGHTS, _IN_FOCUS = abi.Pair.weights.offset, abi.Pair.in_focus.offset
 @kernel
 def prepare_balance(state: Record, roles: Pointer) -> None:
     state.focus_share, state.rest, state.gain, state.make_up = _TYPICAL_SHARE, 1.0, 1.0, 1.0
-    seconds = PERIOD_FRAMES / real(state.sample_rate)
+    seconds = _FOLLOWED_PERIODS * PERIOD_FRAMES / real(state.sample_rate)
     state.energy_step, state.share_step = seconds / _ENERGY_SECONDS, seconds / _SHARE_SECONDS
     for slot in range(2 * state.pair_count):
         pair, side = pair_of(state, slot >> 1), slot & 1
         pair.own[side] = 1.0
         if pair.channels[side] >= 0:
             role = role_of(roles, np.int64(pair.channels[side]), np.int64(state.channels))
-            pair.weights[side] = _SURROUND_WEIGHT if role == abi.SURROUND else 1.0
+            pair.weights[side] = _LOUDNESS_WEIGHTS[role]
             pair.in_focus[side] = state.focus != abi.IN_CENTRE or role == abi.CENTRE
     if state.focus == abi.IN_MID:  # the mid of each is half itself and half the other
         first = pair_of(state, np.int64(0))
         first.in_focus[0] = first.in_focus[1] = first.crossed = 0.5
 
 
-@kernel
+@inlined_kernel
+def _probe(state: Record, pair: Record, source: Pointer) -> None:
+    """Add the energy of a few frames."""
+    frames = load_block(source)
+    weighted = frames * first_block(repeated_pair(floats_at(pair, _WEIGHTS)))
+    own = frames * first_block(repeated_pair(floats_at(pair, _IN_FOCUS)))
+    state.probed_focus += total(weighted * (own + swap_pairs(frames) * pair.crossed))
+    state.probed += total(weighted * frames)
+
+
+@inlined_kernel
+def _power_gain(state: Record) -> float:
+    """Of the balance, before it is made up."""
+    power: float = 1 + (1 - state.focus_share) * (state.rest * state.rest - 1)
+    return max(power, _MOST_MAKE_UP**-2)
+
+
+@inlined_kernel
 def follow_focus(state: Record) -> None:
-    """At the end of a period, by its last few frames."""
-    focuses = energies = splat_block(0.0)
-    for index in range(state.filtered_pairs):
-        pair = pair_of(state, np.int64(index))
-        frames = load_block(plain_of(pair) + (PERIOD_FLOATS - BLOCK_LANES))
-        weighted = frames * first_block(repeated_pair(floats_at(pair, _WEIGHTS)))
-        own = frames * first_block(repeated_pair(floats_at(pair, _IN_FOCUS)))
-        focuses += weighted * (own + swap_pairs(frames) * pair.crossed)
-        energies += weighted * frames
-    focus, energy = total(focuses), total(energies)
-    if energy > _SILENT_ENERGY:
+    """At the end of a period."""
+    state.periods = (state.periods + 1) & (_FOLLOWED_PERIODS - 1)
+    if state.periods:
+        return
+    focus, energy = state.probed_focus, state.probed
+    state.probed_focus = state.probed = 0.0
+    if _SILENT_ENERGY < energy < _ABSURD_ENERGY:
         state.focus_energy += (focus - state.focus_energy) * state.energy_step
         state.energy += (energy - state.energy) * state.energy_step
         share = min(max(state.focus_energy / state.energy, np.float32(1e-6)), np.float32(1))
         state.focus_share += (share - state.focus_share) * state.share_step
+        error = _power_gain(state) * state.make_up * state.make_up - 1
+        state.is_balance_stale |= abs(error) > _SMALLEST_CHANGE
 
 
 @kernel
-def plan_balance(state: Record, rest: float, gain: float) -> None:
-    """Set the gains that this period ends with. `rest` is against the focus."""
-    power = 1 + (1 - state.focus_share) * (rest * rest - 1)
-    is_kept = abs(power * state.make_up * state.make_up - 1) < 2 * _SMALLEST_CHANGE
-    is_kept = is_kept or (state.make_up == _MOST_MAKE_UP and power * _MOST_MAKE_UP**2 < 1)
-    state.is_balance_moving = not is_kept or rest != state.rest or gain != state.gain
-    if not state.is_balance_moving:
-        return
-    state.rest, state.gain = rest, gain
-    state.make_up = min(1 / double_root(power), _MOST_MAKE_UP)
+def plan_balance(state: Record) -> None:
+    """Set the gains that this period ends with."""
+    never_inline()
+    rest, gain = state.rest, state.gain
+    state.make_up, state.is_balance_stale = 1 / double_root(_power_gain(state)), 0
+    state.is_unbalanced = rest != 1 or gain != 1
     for slot in range(2 * state.pair_count):
         pair, side = pair_of(state, slot >> 1), slot & 1
         pair.own_before[side], pair.other_before[side] = pair.own[side], pair.other[side]
@@ -106,24 +127,34 @@ def _between(pair: Record, before: int, after: int, share: Vector) -> Vector:
 
 
 @kernel
-def apply_balance(pair: Record, source: Pointer, start: int, end: int, is_moving: int) -> float:
+def _move_balance(pair: Record, source: Pointer, start: int, end: int) -> float:
+    never_inline()
+    out, peaks = shaped_of(pair), splat(0.0)
+    for at in range(start, end, BLOCK_FLOATS):
+        block, share = load_two_blocks(source + at), progress(at)
+        own = block * _between(pair, np.int64(_OWN_BEFORE), np.int64(_OWN), share)
+        other = _between(pair, np.int64(_OTHER_BEFORE), np.int64(_OTHER), share)
+        block = own + swap_pairs(block) * other
+        store(out + at, block)
+        peaks = raise_peaks(peaks, magnitudes(block))
+    peak: float = largest(peaks)
+    return peak
+
+
+@inlined_kernel
+def apply_balance(state: Record, pair: Record, source: Pointer, start: int, end: int) -> float:
     """Write those floats of the pair's shaped audio, and return their peak."""
+    if end == PERIOD_FLOATS and state.periods & (_PROBED_PERIODS - 1):
+        _probe(state, pair, source + (PERIOD_FLOATS - BLOCK_LANES))
+    if state.is_balance_moving:
+        return _move_balance(pair, source, start, end)
     out, peaks = shaped_of(pair), splat_two_blocks(0.0)
-    if is_moving:
-        for at in range(start, end, BLOCK_FLOATS):
-            block, share = load_two_blocks(source + at), progress(at)
-            own = block * _between(pair, np.int64(_OWN_BEFORE), np.int64(_OWN), share)
-            other = _between(pair, np.int64(_OTHER_BEFORE), np.int64(_OTHER), share)
-            block = own + swap_pairs(block) * other
-            store(out + at, block)
-            peaks = raise_peaks(peaks, magnitudes(block))
-    else:
-        own, other = repeated_pair(floats_at(pair, _OWN)), repeated_pair(floats_at(pair, _OTHER))
-        for at in range(start, end, BLOCK_FLOATS):
-            block = load_two_blocks(source + at)
-            swapped, block = ready((swap_pairs(block), block * own))
-            block = ready(block + swapped * other)
-            store(out + at, block)
-            peaks = raise_peaks(peaks, magnitudes(block))
+    own, other = repeated_pair(floats_at(pair, _OWN)), repeated_pair(floats_at(pair, _OTHER))
+    for at in range(start, end, BLOCK_FLOATS):
+        block = load_two_blocks(source + at)
+        swapped, block = ready((swap_pairs(block), block * own))
+        block = ready(block + swapped * other)
+        store(out + at, block)
+        peaks = raise_peaks(peaks, magnitudes(block))
     peak: float = largest(peaks)
     return peak

@@ -17,7 +17,7 @@ from collections.abc import Iterable
 from functools import cache
 from typing import Any
 
-import numpy as np
+from llvmlite import ir
 from numba import types
 
 from edge.kernels.biquads import SECTION_DOUBLES, step_section
@@ -31,13 +31,18 @@ from edge.kernels.simd.memory import (
     stack_room,
 )
 from edge.kernels.simd.vector import (
+    INT16,
+    INT32,
     LANES,
     all_ready,
     constant,
+    fixed_to_floats,
     joined,
     multiply_add,
+    parts_of,
     read,
     shuffle,
+    widened,
     write,
 )
 
@@ -46,6 +51,12 @@ _RUN, _STATES, _STREAMS = 8, 2 * SECTIONS, 4
 _ROWS = 2 if LANES > _STREAMS else 1  # of a matrix, side by side in one register
 _REGISTER = _ROWS * _STREAMS
 STATE_FLOATS = _STATES * _STREAMS
+_ORDER = [  # for each lane of the registers, its place in a block of interleaved frames
+    2 * (_RUN * (stream // 2) + first + row) + stream % 2
+    for first in range(0, _RUN, _ROWS)
+    for stream in range(_STREAMS)
+    for row in range(_ROWS)
+]
 
 # Where each matrix starts, column by column. The response is one column, after some zeros.
 _RESPONSE = 4
@@ -119,18 +130,7 @@ def _add_terms(builder: Any, sums: dict[int, Any], matrices: Any, terms: Iterabl
     _settle(builder, sums)
 
 
-def _block_order() -> list[int]:
-    """For each lane of the registers, its place in a block of interleaved frames."""
-    return [
-        2 * (_RUN * (stream // 2) + first + row) + stream % 2
-        for first in range(0, _RUN, _ROWS)
-        for stream in range(_STREAMS)
-        for row in range(_ROWS)
-    ]
-
-
-@instruction(types.none)
-def _filter_block(builder: Any, out: Any, source: Any, matrices: Any, memory: Any) -> None:
+def _filter_block(builder: Any, out: Any, ordered: Any, matrices: Any, memory: Any) -> None:
     """Rows 0 to 7 are outputs, and the rest are states. `memory` holds those rows' registers."""
 
     def alone(register: Any, row: int) -> Any:
@@ -143,11 +143,7 @@ def _filter_block(builder: Any, out: Any, source: Any, matrices: Any, memory: An
         half = read(builder, advance(builder, memory, row * _STREAMS + middle), middle)
         return joined(builder, [half, half.type(None)])
 
-    order, middle = _block_order(), _REGISTER // 2
-    block = read(builder, source, BLOCK_FLOATS)
-    registers = [
-        shuffle(builder, block, order[at:][:_REGISTER]) for at in range(0, len(order), _REGISTER)
-    ]
+    middle, registers = _REGISTER // 2, parts_of(builder, ordered, _REGISTER)
     if _IS_X86:
         registers[0] = builder.fadd(registers[0], constant(registers[0], _NEVER_SILENT))
     registers = all_ready(builder, registers)
@@ -180,13 +176,24 @@ def _filter_block(builder: Any, out: Any, source: Any, matrices: Any, memory: An
         for row in range(own, own + 2, _ROWS):
             write(builder, advance(builder, memory, row * _STREAMS), sums.pop(_RUN + row))
     outputs = joined(builder, [sums[row] for row in range(0, _RUN, _ROWS)])
-    write(builder, out, shuffle(builder, outputs, [order.index(at) for at in range(BLOCK_FLOATS)]))
+    write(builder, out, shuffle(builder, outputs, [_ORDER.index(at) for at in range(BLOCK_FLOATS)]))
 
 
-@kernel
-def run_cascade(
-    out: Pointer, source: Pointer, floats: int, matrices: Pointer, memory: Pointer
-) -> None:
-    """`out` may be `source`."""
-    for at in range(np.int64(0), floats, BLOCK_FLOATS):
-        _filter_block(out + at, source + at, matrices, memory)
+@instruction(types.none)
+def filter_floats(builder: Any, out: Any, source: Any, *cascade: Any) -> None:
+    """One block. `out` may be `source`, and `cascade` is the matrices and the states."""
+    ordered = shuffle(builder, read(builder, source, BLOCK_FLOATS), _ORDER)
+    _filter_block(builder, out, ordered, *cascade)
+
+
+@instruction(types.none)
+def filter_shorts(builder: Any, out: Any, pcm: Any, *cascade: Any) -> None:
+    """The same from 16-bit stereo, which is cheaper to put in order before it is converted."""
+    shorts = read(builder, pcm, BLOCK_FLOATS, INT16, align=1)
+    if _ROWS == 1:  # whole frames move
+        frames = builder.bitcast(shorts, ir.VectorType(INT32, BLOCK_FRAMES))
+        moved = shuffle(builder, frames, [at // 2 for at in _ORDER[::2]])
+        shorts = builder.bitcast(moved, shorts.type)
+    floats = fixed_to_floats(builder, widened(builder, shorts, INT32), 15)
+    ordered = floats if _ROWS == 1 else shuffle(builder, floats, _ORDER)
+    _filter_block(builder, out, ordered, *cascade)

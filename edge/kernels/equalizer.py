@@ -8,7 +8,14 @@ import numpy as np
 
 from edge.kernels.balance import apply_balance, follow_focus, prepare_balance
 from edge.kernels.banks import PRESETS_BYTES, are_valid_presets, design_bank, matrices_of
-from edge.kernels.cascade import BLOCK_FLOATS, MATRIX_FLOATS, STATE_FLOATS, run_cascade
+from edge.kernels.cascade import (
+    BLOCK_FLOATS,
+    BLOCK_FRAMES,
+    MATRIX_FLOATS,
+    STATE_FLOATS,
+    filter_floats,
+    filter_shorts,
+)
 from edge.kernels.fades import HOLD, plan_period, prepare_fades
 from edge.kernels.limiter import limit, prepare_limiter
 from edge.kernels.pairs import (
@@ -25,16 +32,20 @@ from edge.kernels.pairs import (
     states_of,
     write_frames,
 )
-from edge.kernels.pcm import check_audio, check_format
+from edge.kernels.pcm import S16, check_audio, check_format
 from edge.kernels.simd.memory import (
     POINTER_BYTES,
     Pointer,
     Record,
+    address_of,
     clear,
     equalizer_at,
     floats_at,
     holds,
+    inlined_kernel,
     kernel,
+    never_inline,
+    null,
     quotient,
     set_pointer,
     settings_at,
@@ -113,18 +124,33 @@ def edge_equalizer_init(
     return edge_equalizer_init_presets(memory, size, sample_rate, channels, roles, presets)
 
 
-@kernel
+@inlined_kernel
 def _run_filters(
-    state: Record, pair: Record, preset: int, out: Pointer, start: int, end: int
-) -> None:
-    number = quotient(preset, CLASS_COUNT)
+    state: Record, pair: Record, preset: int, shorts: Pointer, start: int, end: int
+) -> Pointer:
+    """Filter those floats of the pair's plain audio, or these shorts if there are any."""
+    number, out = quotient(preset, CLASS_COUNT), floats_at(state, state.scratch)
     bank, mode = bank_of(state, number), preset - number * CLASS_COUNT
-    source, matrices, states = plain_of(pair), matrices_of(bank, mode), states_of(pair, preset)
-    for index in range(bank.cascades[mode]):
-        for at in range(start, end if index else start, BLOCK_FLOATS):
+    matrices, states = matrices_of(bank, mode), states_of(pair, preset)
+    if address_of(shorts):
+        for at in range(start, end, BLOCK_FLOATS):
+            filter_shorts(out + at, shorts + 2 * (at - start), matrices, states)
+    for index in range(1 if address_of(shorts) else 0, bank.cascades[mode]):
+        cascade = matrices + index * MATRIX_FLOATS, states + index * STATE_FLOATS
+        _run_cascade(out, out if index else plain_of(pair), start, end, cascade)
+    return out
+
+
+@kernel
+def _run_cascade(
+    out: Pointer, source: Pointer, start: int, end: int, cascade: tuple[Pointer, Pointer]
+) -> None:
+    never_inline()
+    if address_of(source) == address_of(out):
+        for at in range(start, end, BLOCK_FLOATS):
             store(out + at, clamped(load_two_blocks(out + at), -_LARGEST, _LARGEST))
-        run_cascade(out + start, source + start, end - start, matrices, states)
-        source, matrices, states = out, matrices + MATRIX_FLOATS, states + STATE_FLOATS
+    for at in range(start, end, BLOCK_FLOATS):
+        filter_floats(out + at, source + at, cascade[0], cascade[1])
 
 
 @kernel
@@ -132,11 +158,11 @@ def _mix_presets(state: Record, pair: Record, start: int, end: int) -> Pointer:
     """Returns where the mix is."""
     mixed, plain, shaped = plain_of(pair), plain_of(pair), shaped_of(pair)
     for index in range(state.heard_count):
-        preset, filtered = np.int64(state.heard[index]), floats_at(state, state.scratch)
-        before, weight = state.weights_before[preset], state.weights[preset]
-        _run_filters(state, pair, preset, filtered, start, end)
-        if state.heard_count == 1 and before == weight == 1:
+        preset = np.int64(state.heard[index])
+        filtered = _run_filters(state, pair, preset, null(), start, end)
+        if state.is_one_preset:
             return filtered
+        before, weight = state.weights_before[preset], state.weights[preset]
         for at in range(start, end, BLOCK_FLOATS):
             change = load_two_blocks(filtered + at) - load_two_blocks(plain + at)
             weights = progress(at) * (weight - before) + before
@@ -146,17 +172,19 @@ def _mix_presets(state: Record, pair: Record, start: int, end: int) -> Pointer:
 
 
 @kernel
-def _shape_blocks(state: Record, start: int, end: int) -> None:
-    peak = 0.0
+def _shape_pairs(state: Record, start: int, end: int) -> float:
+    """Returns the peak."""
+    never_inline()
+    peak = np.float32(0)
     for index in range(state.pair_count):
         pair = pair_of(state, np.int64(index))
         is_filtered = index < state.filtered_pairs
         mixed = _mix_presets(state, pair, start, end) if is_filtered else plain_of(pair)
-        peak = max(peak, apply_balance(pair, mixed, start, end, state.is_balance_moving))
-    limit(state, start, end, peak)
+        peak = max(peak, apply_balance(state, pair, mixed, start, end))
+    return float(peak)
 
 
-@kernel
+@inlined_kernel
 def equalize(
     state: Record, pcm: Pointer, out: Pointer, frames: int, sample_format: int, target: int
 ) -> None:
@@ -166,10 +194,16 @@ def equalize(
         if state.cursor == 0:
             plan_period(state, target)
         count = min(PERIOD_FRAMES - state.cursor, frames)
-        read_frames(state, pcm, count, sample_format)
         start, end = 2 * state.cursor & -BLOCK_FLOATS, 2 * (state.cursor + count) & -BLOCK_FLOATS
-        if start < end:
-            _shape_blocks(state, start, end)
+        is_whole = (state.cursor | count) & (BLOCK_FRAMES - 1) == 0
+        if is_whole and sample_format == S16 and state.is_one_pair and state.is_one_preset:
+            pair = pair_of(state, np.int64(0))  # what a TV does nearly always, in fewer passes
+            filtered = _run_filters(state, pair, np.int64(state.heard[0]), pcm, start, end)
+            limit(state, start, end, apply_balance(state, pair, filtered, start, end))
+        else:
+            read_frames(state, pcm, count, sample_format)
+            if start < end:
+                limit(state, start, end, np.float32(_shape_pairs(state, start, end)))
         write_frames(state, out, count, sample_format)
         state.cursor += count
         if state.cursor == PERIOD_FRAMES:
@@ -179,7 +213,7 @@ def equalize(
         pcm, out, frames = pcm + count * frame_bytes, out + count * frame_bytes, frames - count
 
 
-@kernel
+@inlined_kernel
 def edge_equalize(
     memory: Pointer, pcm: Pointer, out: Pointer, frames: int, sample_format: int, mode: int
 ) -> int:

@@ -10,7 +10,7 @@ import numpy as np
 
 from edge.kernels.balance import plan_balance
 from edge.kernels.pairs import PERIOD_FRAMES, PRESET_STATE_FLOATS, bank_of, pair_of, states_of
-from edge.kernels.simd.memory import Record, kernel, real
+from edge.kernels.simd.memory import Record, inlined_kernel, kernel, never_inline, real
 from edge.native import abi
 from edge.native.abi import CLASS_COUNT
 
@@ -65,25 +65,39 @@ def _weigh_presets(state: Record) -> tuple[float, float]:
                 state.heard_count += 1
                 if before == 0:
                     _wake(state, preset)
+    first = state.heard[0]
+    is_whole = state.weights_before[first] == state.weights[first] == 1
+    state.is_one_preset = state.heard_count == 1 and is_whole and state.filtered_pairs > 0
     return rest, gain
 
 
 @kernel
+def _step_fades(state: Record, target: int) -> tuple[float, float]:
+    never_inline()
+    step = PERIOD_FRAMES / (_MENU_FADE_SECONDS * real(state.sample_rate))
+    lowest, highest = state.strength - step, state.strength + step
+    state.strength = min(max(state.wanted_strength, lowest), highest)
+    state.bank_share = min(state.bank_share + step, 1.0)
+    if target != HOLD:
+        fade_frames = bank_of(state, np.int64(state.bank)).fade_frames
+        _fade_toward(state, target, PERIOD_FRAMES / fade_frames)
+    balance = _weigh_presets(state)
+    state.settled_on = target
+    state.is_fading |= state.bank_share < 1 or (target != HOLD and state.shares[target] < 1)
+    return balance
+
+
+@inlined_kernel
 def plan_period(state: Record, target: int) -> None:
-    rest, gain = state.rest, state.gain
-    if target != state.settled_on or state.strength != state.wanted_strength or state.is_fading:
-        step = PERIOD_FRAMES / (_MENU_FADE_SECONDS * real(state.sample_rate))
-        lowest, highest = state.strength - step, state.strength + step
-        state.strength = min(max(state.wanted_strength, lowest), highest)
-        state.bank_share = min(state.bank_share + step, 1.0)
-        if target != HOLD:
-            fade_frames = bank_of(state, np.int64(state.bank)).fade_frames
-            _fade_toward(state, target, PERIOD_FRAMES / fade_frames)
-        rest, gain = _weigh_presets(state)
-        state.settled_on = target
-        state.is_fading |= state.bank_share < 1 or (target != HOLD and state.shares[target] < 1)
-    plan_balance(state, rest, gain)
-    is_shaping = state.heard_count or state.is_balance_moving or rest != 1 or gain != 1
+    is_settled = target == state.settled_on and state.strength == state.wanted_strength
+    if state.is_fading or not is_settled:
+        rest, gain = _step_fades(state, target)
+        if rest != state.rest or gain != state.gain:
+            state.rest, state.gain, state.is_balance_stale = rest, gain, 1
+    state.is_balance_moving = state.is_balance_stale
+    if state.is_balance_stale:
+        plan_balance(state)
+    is_shaping = state.heard_count or state.is_balance_moving or state.is_unbalanced
     # The limiter's search reaches back into the last period.
     state.shaping_periods = 2 if is_shaping else max(state.shaping_periods - 1, 0)
 

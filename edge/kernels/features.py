@@ -66,7 +66,7 @@ def _costs(state: Record) -> tuple[int, int, int]:
     """Of measuring the level, of one step of the spectrum, and of finishing."""
     program = program_of(state)
     step = state.fft_size * LANES * 3 // 2
-    return state.closed_samples * 3 // 2, step, 10 * program.bands * program.frames
+    return state.closed_samples * 3 // 2, step, 9 * program.bands * program.frames
 
 
 @kernel

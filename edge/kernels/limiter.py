@@ -11,7 +11,7 @@ import numpy as np
 
 from edge.kernels.cascade import BLOCK_FLOATS, BLOCK_FRAMES
 from edge.kernels.pairs import frame_numbers, pair_of, shaped_of
-from edge.kernels.simd.memory import Pointer, Record, inlined_kernel, kernel, real
+from edge.kernels.simd.memory import Pointer, Record, inlined_kernel, kernel, never_inline, real
 from edge.kernels.simd.vector import (
     largest,
     load_block,
@@ -45,7 +45,7 @@ _TAPS = tuple(
 # A bend is a second difference. It measures the treble, of which those taps miss the highest.
 _MISSED_A_BEND = 0.03
 # The most that a peak can exceed the samples: by their size, and by their largest bend.
-_QUIET = _CEILING / float(np.abs(_HALF).sum() + 4 * _MISSED_A_BEND)
+_QUIET = np.float32(_CEILING / (np.abs(_HALF).sum() + 4 * _MISSED_A_BEND))
 _STRAIGHT = np.pad([0.5, 0.5], BLOCK_FRAMES // 2 - 1)
 _MOST_A_BEND = float(np.abs((_HALF - _STRAIGHT).cumsum().cumsum()).sum()) + _MISSED_A_BEND
 
@@ -130,24 +130,24 @@ def _limit_block(state: Record, at: int) -> None:
 
 
 @kernel
-def _is_clear(state: Record, start: int, end: int, peak: float) -> bool:
-    """True only if no block among those floats would need a gain under 1."""
-    if not state.shaping_periods:
-        return peak <= 1
-    if max(peak, state.last_peak) <= _QUIET:
-        return True
-    peak, bend = _survey(state, start - BLOCK_FLOATS, end)
-    return peak + _MOST_A_BEND * bend <= _CEILING
-
-
-@kernel
-def limit(state: Record, start: int, end: int, peak: float) -> None:
-    """Take those new floats of each pair, which have this peak."""
-    if not state.is_limiting and _is_clear(state, start, end, peak):  # nearly always
-        state.last_peak, state.is_surveyed = peak, 0
-        return
+def _limit_loud(state: Record, start: int, end: int) -> bool:
+    """Returns whether it had to go block by block."""
+    never_inline()
+    if not state.is_limiting:
+        peak, bend = _survey(state, start - BLOCK_FLOATS, end)
+        if peak + _MOST_A_BEND * bend <= _CEILING or (peak <= 1 and not state.shaping_periods):
+            return False
     if not state.is_surveyed:
         state.last_peak, state.last_bend = _survey(state, start - BLOCK_FLOATS, start)
-        state.is_surveyed = 1
     for at in range(start, end, BLOCK_FLOATS):
         _limit_block(state, at)
+    return True
+
+
+@inlined_kernel
+def limit(state: Record, start: int, end: int, peak: float) -> None:
+    """Take those new floats of each pair, which have this peak."""
+    is_quiet = max(peak, state.last_peak) <= _QUIET and not state.is_limiting  # nearly always
+    state.is_surveyed = not is_quiet and _limit_loud(state, start, end)
+    if not state.is_surveyed:
+        state.last_peak = peak

@@ -19,8 +19,10 @@ from edge.kernels.simd.memory import (
     Record,
     bank_at,
     floats_at,
+    inlined_kernel,
     instruction,
     kernel,
+    never_inline,
     pair_at,
     real,
 )
@@ -125,6 +127,7 @@ def assign_channels(state: Record, roles: Pointer) -> None:
 @kernel
 def read_frames(state: Record, pcm: Pointer, frames: int, sample_format: int) -> None:
     """Into the pairs, at the cursor."""
+    never_inline()
     channels, at, scratch = state.channels, 2 * state.cursor, floats_at(state, state.scratch)
     first = plain_of(pair_of(state, np.int64(0))) + at
     to_floats(first if state.is_one_pair else scratch, pcm, frames * channels, sample_format)
@@ -136,19 +139,26 @@ def read_frames(state: Record, pcm: Pointer, frames: int, sample_format: int) ->
 
 
 @kernel
-def write_frames(state: Record, out: Pointer, frames: int, sample_format: int) -> None:
-    """Those that are the latency behind the cursor."""
-    channels, at = state.channels, 2 * state.cursor - DELAY_FLOATS
-    scratch, first = floats_at(state, state.scratch), shaped_of(pair_of(state, np.int64(0))) + at
-    for slot in range(0 if state.is_one_pair else 2 * state.pair_count):
+def _interleave(state: Record, at: int, frames: int) -> Pointer:
+    never_inline()
+    channels, scratch = state.channels, floats_at(state, state.scratch)
+    for slot in range(2 * state.pair_count):
         pair = pair_of(state, slot >> 1)
         channel, shaped = pair.channels[slot & 1], shaped_of(pair) + (at + (slot & 1))
         for frame in range(frames if channel >= 0 else 0):
             scratch[frame * channels + channel] = shaped[2 * frame]
-    from_floats(out, first if state.is_one_pair else scratch, frames * channels, sample_format)
+    return scratch
 
 
-@kernel
+@inlined_kernel
+def write_frames(state: Record, out: Pointer, frames: int, sample_format: int) -> None:
+    """Those that are the latency behind the cursor."""
+    at, first = 2 * state.cursor - DELAY_FLOATS, shaped_of(pair_of(state, np.int64(0)))
+    values = first + at if state.is_one_pair else _interleave(state, at, frames)
+    from_floats(out, values, frames * state.channels, sample_format)
+
+
+@inlined_kernel
 def keep_delayed(state: Record) -> None:
     """At the end of a period."""
     for index in range(state.pair_count):

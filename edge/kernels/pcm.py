@@ -17,15 +17,23 @@ from edge.kernels.simd.memory import (
     inlined_kernel,
     instruction,
     kernel,
+    never_inline,
 )
 from edge.kernels.simd.vector import (
     FLOAT,
     INT8,
+    INT16,
     INT32,
+    IS_AARCH64,
+    LANES,
     VectorType,
+    all_ready,
     call,
     constant,
     fixed_to_floats,
+    foreign,
+    joined,
+    parts_of,
     read,
     retyped,
     select_by,
@@ -115,6 +123,7 @@ def to_floats(out: Pointer, pcm: Pointer, count: int, sample_format: int) -> Non
 
 @kernel
 def _from_others(out: Pointer, pcm: Pointer, count: int, sample_format: int) -> None:
+    never_inline()
     if sample_format == F32:
         _from_f32(out, pcm, count)
     elif sample_format == S24_PACKED:
@@ -127,6 +136,17 @@ def _from_others(out: Pointer, pcm: Pointer, count: int, sample_format: int) -> 
         _from_u8(out, pcm, count)
 
 
+def _saturated_shorts(builder: Any, values: Any) -> Any:
+    """AArch64 scales as it converts, and rounds and saturates as it narrows."""
+    words, shorts = ir.VectorType(INT32, LANES), ir.VectorType(INT16, LANES)
+    count, parts = values.type.count, []
+    registers = parts_of(builder, values if count > 1 else shuffle(builder, values, [0] * LANES))
+    for register in all_ready(builder, registers):
+        fixed = foreign(builder, "aarch64.neon.vcvtfp2fxs.v4i32.v4f32", words, register, INT32(31))
+        parts.append(foreign(builder, "aarch64.neon.sqrshrn.v4i16", shorts, fixed, INT32(16)))
+    return shuffle(builder, joined(builder, parts), range(count))
+
+
 def _encoder(name: str, lanes: int) -> Callable[..., None]:
     size, used = abi.SAMPLE_FORMATS[name]
     full_scale = 2.0 ** (8 * used - 1)
@@ -136,6 +156,9 @@ def _encoder(name: str, lanes: int) -> Callable[..., None]:
         values = read(builder, source, lanes)
         if name == "f32le":
             write(builder, pcm, values, align=1)
+            return
+        if name == "s16le" and IS_AARCH64:
+            write(builder, pcm, _saturated_shorts(builder, values), align=1)
             return
         values = select_by(builder, "<", values, constant(values, 1 - max(1 / full_scale, 2**-24)))
         if used < 3:  # this sum has the rounded integer in its low bits
@@ -185,6 +208,7 @@ def from_floats(pcm: Pointer, values: Pointer, count: int, sample_format: int) -
 
 @kernel
 def _to_others(pcm: Pointer, values: Pointer, count: int, sample_format: int) -> None:
+    never_inline()
     if sample_format == F32:
         _to_f32(pcm, values, count)
     elif sample_format == S24_PACKED:
@@ -215,6 +239,7 @@ _peak_of_many, _peak_of_one = _peak_reader(_PEAK_LANES), _peak_reader(1)
 @kernel
 def _check_floats(pcm: Pointer, count: int) -> int:
     """0 if these float samples are audio, or else the error."""
+    never_inline()
     peak = 0
     for start in range(0, count - _PEAK_LANES + 1, _PEAK_LANES):
         peak = max(peak, _peak_of_many(pcm + 4 * start))

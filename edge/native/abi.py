@@ -205,9 +205,10 @@ class EqualizerState(Structure):
         *((name, c_double) for name in "strength wanted_strength bank_share".split()),
         # The balance.
         *((name, c_double) for name in ("rest", "gain", "make_up")),
-        *_floats("energy focus_energy focus_share energy_step share_step"),
+        *_floats("energy focus_energy focus_share energy_step share_step probed probed_focus"),
         ("heard", c_int32 * (BANKS * CLASS_COUNT)),
-        *_integers("heard_count bank last_bank settled_on is_fading is_balance_moving"),
+        *_integers("heard_count bank last_bank settled_on is_fading is_one_preset"),
+        *_integers("periods is_balance_stale is_balance_moving is_unbalanced"),
         # The limiter.
         *((name, c_float * 3) for name in ("needs", "limits")),
         *_floats("last_peak last_bend release"),

@@ -8,7 +8,7 @@ from typing import Any
 from numba import types
 
 from edge.kernels.simd.memory import instruction, kernel, real, whole
-from edge.kernels.simd.vector import Vector, call, rough_inverse_root, split_exponent
+from edge.kernels.simd.vector import Vector, call, ready, rough_inverse_root, split_exponent
 
 LN2 = log(2)
 
@@ -49,10 +49,12 @@ def logarithm(vector: Vector) -> Vector:
     """ln(x) within 1e-6 for x > 0, by a polynomial fitted to ln(1 + f) / f on the mantissa."""
     mantissa, exponent = split_exponent(vector)
     f = mantissa - 1.0
-    series = f * 0.11449083 - 0.18779208
-    series = (series * f + 0.20673835) * f - 0.24898120
-    series = ((series * f + 0.33298955) * f - 0.50001447) * f + 1.00000414
-    return series * f + exponent * LN2
+    series = (ready(f * 0.11449083) - 0.18779208) * f
+    series = (ready(series) + 0.20673835) * f
+    series = (ready(series) - 0.24898120) * f
+    series = (ready(series) + 0.33298955) * f
+    series = (ready(series) - 0.50001447) * f
+    return (ready(series) + 1.00000414) * f + exponent * LN2
 
 
 @kernel

@@ -29,9 +29,9 @@ Record: TypeAlias = Any
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-def kernel(function: Function, **options: bool) -> Function:
-    options |= OPTIONS | {"nogil": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return cast(Function, numba.njit(**options)(function))
+def kernel(function: Function, forceinline: bool = False) -> Function:
+    options = OPTIONS | {"nogil": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return cast(Function, numba.njit(forceinline=forceinline, **options)(function))
 
 
 def inlined_kernel(function: Function) -> Function:
@@ -63,6 +63,12 @@ def instruction(result: Any) -> Callable[[Callable[..., Any]], Callable[..., Any
         return emit
 
     return register
+
+
+@instruction(types.none)
+def never_inline(builder: Any) -> None:
+    """Keeps one copy of the kernel that calls it, however many its caller has."""
+    builder.function.attributes.add("noinline")
 
 
 def advance(builder: Any, pointer: Any, count: Any, element: Any = None) -> Any:

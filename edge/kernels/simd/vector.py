@@ -297,6 +297,9 @@ def raise_peaks(builder: Any, peaks: Any, values: Any) -> Any:
 @instruction(types.float32)
 def largest(builder: Any, vector: Any) -> Any:
     larger = partial(select_by, builder, ">")
+    if IS_AARCH64:
+        register = _folded(builder, vector, larger, LANES)
+        return foreign(builder, "aarch64.neon.fmaxnmv.f32.v4f32", FLOAT, register)
     return builder.extract_element(_folded(builder, vector, larger, 1), INT32(0))
 
 
