@@ -55,7 +55,7 @@ def excerpt(path: str, content: bytes, seconds: float) -> Floats:
         if start > 0:
             container.seek(round(start * av.time_base))
         for packet in container.demux(audio=0):
-            with suppress(av.InvalidDataError):  # a tag at the end, or a frame cut by the seek
+            with suppress(av.FFmpegError):  # a tag, an empty packet, or a frame cut by the seek
                 for frame in packet.decode():
                     assert isinstance(frame, av.AudioFrame)
                     if start > 0 and frame.pts is not None and frame.time < start:
@@ -92,7 +92,7 @@ def _make_clips(source: Source, work: Path, packages: Path | None) -> Iterator[_
 def _selection(source: Source) -> str:
     """All that decides the audio. Labels and tags can change without fetching it again."""
     rules = [(rule.files, rule.seconds, rule.share) for rule in source.rules]
-    return repr((source.version, source.sha256, source.skip, source.clips, rules))
+    return repr((source.version, source.sha256, source.skip, rules))
 
 
 def _is_whole(out: Path, clip: _Clip) -> bool:
@@ -104,7 +104,8 @@ def _gather_source(source: Source, out: Path, packages: Path | None, force: bool
     with suppress(FileNotFoundError, ValueError):
         stored = json.loads(record.read_bytes())
         before = [_Clip(**clip) for clip in stored["clips"]]
-        if stored["selection"] == _selection(source) and all(_is_whole(out, c) for c in before):
+        same = stored["selection"] == _selection(source) and source.clips in (None, len(before))
+        if same and all(_is_whole(out, clip) for clip in before):
             return before
     with tempfile.TemporaryDirectory(prefix="partial-", dir=out / _RECORDS) as work:
         clips = sorted(_make_clips(source, Path(work), packages), key=lambda clip: clip.origin)
