@@ -58,7 +58,7 @@ def excerpt(path: str, content: bytes, seconds: float) -> Floats:
             with suppress(av.FFmpegError):  # a tag, an empty packet, or a frame cut by the seek
                 for frame in packet.decode():
                     assert isinstance(frame, av.AudioFrame)
-                    if start > 0 and frame.pts is not None and frame.time < start:
+                    if start > 0 and frame.time is not None and frame.time < start:
                         continue  # a seek lands on the page before
                     frame.pts = None
                     for piece in resampler.resample(frame):
