@@ -88,13 +88,22 @@ def recording(tmp_path):
     return make
 
 
-@pytest.mark.parametrize("ending", ["opus", "m4a"])
-def test_an_hour_against_ffmpeg(recording, ending):
+@pytest.mark.parametrize(
+    ("action", "ending", "most"),
+    [("classify", "opus", 1.2), ("classify", "m4a", 1.5), ("segment", "opus", 1.5)],
+)
+def test_an_hour_against_ffmpeg(recording, action, ending, most):
     path = recording(ending, 3_600)
-    commands = ((EDGE, "classify", path), (*FFMPEG, "-threads", 1, "-i", path, "-f", "null", "-"))
+    commands = ((EDGE, action, path), (*FFMPEG, "-threads", 1, "-i", path, "-f", "null", "-"))
     rounds = [[cost(*command)[0] for command in commands] for _ in range(2)]
     ours, theirs = map(min, zip(*rounds, strict=True))
-    assert shown(f"an hour of {ending} in {ours:.2f} s, against ffmpeg", ours / theirs) <= 1.5
+    name = f"{action}: an hour of {ending} in {ours:.2f} s, against ffmpeg"
+    assert shown(name, ours / theirs) <= most
+
+
+def test_segments_take_little_memory_for_each_hour(recording):
+    one, five = (cost(EDGE, "segment", recording("ac3", 3_600 * hours))[1] for hours in (1, 5))
+    assert shown("segment: MB for each hour", (five - one) / 4_000) < 5
 
 
 def test_short_commands_answer_at_once(recording):

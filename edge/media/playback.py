@@ -6,6 +6,7 @@ from collections.abc import Generator, Iterator
 from contextlib import suppress
 
 import av
+import numpy as np
 from av.audio.stream import AudioStream
 from av.container import InputContainer
 from av.stream import Disposition
@@ -31,6 +32,17 @@ def _start_of_others(container: InputContainer, track: AudioStream) -> list[floa
         if not other.disposition & Disposition.attached_pic
     ]
     return [0.0 if -_PRIMING_SECONDS < start < 0 else start for start in starts]
+
+
+def _three_bytes_in_four(packet: av.Packet[AudioStream]) -> list[av.AudioFrame]:
+    """FFmpeg takes arecord's S24_LE for Cool Edit's floats, whose WAV header is the same."""
+    track, words = packet.stream, np.frombuffer(bytes(packet), "<i4", packet.size // 4)
+    words = words[: len(words) - len(words) % track.channels]
+    if not len(words) or not np.isin(words >> 24, (0, -1)).all():
+        return packet.decode()
+    frame = av.AudioFrame.from_ndarray((words << 8)[None], "s32", track.layout.name)
+    frame.sample_rate = track.sample_rate
+    return [frame]
 
 
 class Playback:
@@ -107,6 +119,7 @@ class Playback:
 
     def _decoded(self, container: InputContainer, track: AudioStream) -> Iterator[av.AudioFrame]:
         source, failures = self._source, 0
+        decode = _three_bytes_in_four if self.codec == "pcm_f24le" else track.decode
         # PyAV raises IndexError at the end if tracks appeared along the way.
         with suppress(IndexError):
             try:
@@ -114,7 +127,7 @@ class Playback:
                     if packet.is_corrupt and not source.ends_anywhere:
                         self.note_damage()
                     try:
-                        frames = packet.decode()
+                        frames = decode(packet)
                     except av.FFmpegError:
                         failures += 1
                         self._has_failed = True

@@ -19,7 +19,7 @@ from edge.spans import OVERLAPPING, SHARES, Segment
 
 _DOUBT = 0.01  # added to each probability, so that no one window can outvote many
 _CHANGE_COST = 10.0  # in natural logs of probability, summed over windows
-_PAUSE_COST = 3.1  # of silence taken for sound: 1.5 s of it pays for the two changes around it
+_PAUSE_COST = 1.9  # of silence taken for sound: 2.75 s of it pays for two changes, 1.5 s for one
 _LOSS_COST = 40.0  # of sound taken for silence
 _STEP_FRAMES = 10  # of LEVELS, on each side of a step in the spectrum
 _REACH_SECONDS, _SPREAD_SECONDS = 0.5, 0.25  # of the search for that step

@@ -13,7 +13,7 @@ _SIGNATURES = {
     "Wave64": rb"riff\x2e\x91\xcf\x11",
     "AVI": rb"RIFF....AVI ",
     "AIFF": rb"FORM....AIF[FC]",
-    "AU": rb"\.snd\0\0",
+    "AU": rb"\.snd\0\0|dns\...\0\0",
     "CAF": rb"caff\0\x01",
     "NIST SPHERE": rb"NIST_1A",
     "FLAC": rb"fLaC",

@@ -155,6 +155,16 @@ def test_only_a_stated_lfe_is_ignored(heard, clip, tmp_path):
         assert heard(path) == (expected, [])
 
 
+@pytest.mark.parametrize("top_byte", [0, -1])
+def test_three_bytes_in_four_are_read_as_arecord_writes_them(parts, tmp_path, top_byte):
+    pcm = samples_of(parts[0])
+    data = (pcm.astype("<i4") << 8 & (top_byte << 24 | 0xFFFFFF)).tobytes()
+    fields = (b"WAVEfmt ", 16, 1, 2, RATE, 8 * RATE, 8, 24, b"data", len(data))
+    head = struct.pack("<4sI8sIHHIIHH4sI", b"RIFF", 36 + len(data), *fields)
+    (path := tmp_path / "a.wav").write_bytes(head + data)
+    np.testing.assert_array_equal(samples_of(path), pcm / 32_768)
+
+
 def test_dsd128_is_read(heard, tmp_path):
     """A second of the idle pattern, then one of a 1 kHz square wave."""
     rate, block = 5_644_800, 4_096
