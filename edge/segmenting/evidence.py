@@ -50,12 +50,8 @@ class _Listener:
     @staticmethod
     def _play(stages: Stages, windows: Iterable[Floats], rows: Array) -> None:
         for window, row in zip(windows, rows, strict=True):
-            for _ in stages.seconds(window):
-                is_heard = stages.compute_features() is not None
-                stages.run_network()
-                if is_heard:
-                    row[0], row[1] = stages.outputs[:CLASS_COUNT], stages.outputs[-CLASS_COUNT:]
-                stages.decide()
+            if stages.push(window)[0].label != "silence":
+                row[0], row[1] = stages.outputs[:CLASS_COUNT], stages.outputs[-CLASS_COUNT:]
 
     def hear(self, seconds: list[Floats], count: int) -> Array:
         """The first `count` seconds' windows as [window, foreground or presence, class]."""
