@@ -37,12 +37,21 @@ def prepare(options: argparse.Namespace) -> tuple[Outputs, Callable[..., Equaliz
     outputs.claim(options.destination)
     is_shown = is_standard_output(options.destination) and sys.stdout.isatty()
     require(not is_shown, "standard output is a terminal; pipe the audio to a player or a file")
-    new_equalizer = partial(
-        Equalizer,
-        model=load(options.model, options.engine),
-        presets=options.presets,
-        hold_seconds=options.hold,
-    )
+    model = load(options.model, options.engine)
+
+    def new_equalizer(*audio: int, **form: Any) -> Equalizer:
+        equalizer = Equalizer(
+            *audio,
+            **form,
+            model=model,
+            presets=options.presets,
+            hold_seconds=options.hold,
+            strength=options.strength,
+            bypass=options.bypass,
+        )
+        equalizer.fixed_mode = options.mode
+        return equalizer
+
     new_equalizer(MIN_SAMPLE_RATE)
     return outputs, new_equalizer
 

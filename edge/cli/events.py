@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from edge.cli.hook import Hook
 from edge.errors import require, unknown_name
 from edge.results import Tags, over_thresholds
+
+if TYPE_CHECKING:
+    from edge.cli.hook import Hook
 
 
 def _plain(name: str) -> str:

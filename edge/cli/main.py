@@ -228,6 +228,13 @@ def _add_equalize(parser: argparse.ArgumentParser) -> None:
     _add_pcm_options(parser)
     _add_stream_options(parser, reads_files=True)
     parser.add_argument("--presets", metavar="FILE.toml", help="`edge presets` prints the default")
+    parser.add_argument(
+        "--strength", type=float, default=1.0, help="from 0, which is flat, to 1 (%(default)s)"
+    )
+    parser.add_argument(
+        "--mode", type=str.lower, choices=abi.CLASSES, help="use this preset whatever is playing"
+    )
+    parser.add_argument("--bypass", action="store_true", help="leave the sound as it is")
     add_force_option(parser)
     parser.set_defaults(action=_equalize)
 

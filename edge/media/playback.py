@@ -24,7 +24,7 @@ _FREE_SILENCE_SECONDS, _SILENCE_A_SECOND = 3_600, 10  # the most that timestamps
 _FAILURES_OF_A_NEW_CODEC = 3  # packets in a row
 
 
-def _start_of_others(container: InputContainer, track: AudioStream) -> list[float]:
+def _start_of_others(container: InputContainer, track: AudioStream | None) -> list[float]:
     starts = [
         float(other.start_time * other.time_base)
         for other in (*container.streams.video, *container.streams.audio)
@@ -60,6 +60,7 @@ class Playback:
         self._starts: list[float] = []
         self._pid, self.codec, self._pids = 0, "", set[int]()
         self._patience = _FAILURES_OF_A_NEW_CODEC
+        self._has_opened = False  # a part with no audio
         self._has_failed = False  # at the end of the last part
 
     def note_damage(self) -> None:
@@ -86,8 +87,9 @@ class Playback:
             passed_over += 1
             if self._time or self._asked or passed_over >= self.tracks or not self._source.rewind():
                 break
-        if refusal and not self.tracks:
+        if refusal and not (self.tracks or self._has_opened):
             raise refusal
+        require(bool(self.tracks), "it has no audio")
         if self._has_failed:
             self.note_damage()
 
@@ -96,8 +98,11 @@ class Playback:
         if self._time and self._source.is_broadcast:
             track = successor(tracks, self._pid, self._pids, number)
         elif len(tracks) < (number or 1):
+            if not tracks and not self._time:  # a broadcast's sound may come later
+                self._starts = self._starts or _start_of_others(container, None)
+                self._has_opened = True
+                return None
             if not self.tracks:
-                require(bool(tracks), "it has no audio")
                 raise EdgeError(
                     f"it has no audio track {number}; its tracks are 1 to {len(tracks)}"
                 )

@@ -33,6 +33,7 @@ _OPTIONS = {
     "format_whitelist": ",".join(av.formats_available - _SCRIPTS),
     "merge_pmt_versions": "1",  # a track that moves to another PID stays one track
 }
+_BROADCASTS = {"MPEG-TS": "mpegts", "MPEG-PS": "mpeg"}
 _INDEXED_AT_THE_END = ("MP4", "CAF", "AVI", "MXF", "AIFF", "APE", "DSD")
 
 
@@ -40,6 +41,8 @@ class Source:
     """A recording of one part, which FFmpeg reads by its name."""
 
     is_broadcast = False
+    _options = _OPTIONS
+    _demuxer: str | None = None  # for parts that could not be told by their start
     ends_anywhere = False  # a WAV stream that states no length, whose last packet is always short
     used = 0  # one past where in this part the last packet that was decoded starts
 
@@ -50,8 +53,9 @@ class Source:
         return self._open(f"file:{self.name}")  # a name is never a URL
 
     def _open(self, file: str | Source) -> InputContainer:
-        kind = "mpegts" if self.is_broadcast else None
-        return av.open(file, "r", kind, container_options=_OPTIONS, metadata_errors="replace")
+        return av.open(
+            file, "r", self._demuxer, container_options=self._options, metadata_errors="replace"
+        )
 
     def next_part(self) -> bool:
         """Move on, and say whether anything is left."""
@@ -138,14 +142,15 @@ class OggChain(Piped):
 
 
 class Broadcast(Piped):
-    """MPEG-TS. A part ends where its track was last heard, and the next looks for it again."""
+    """MPEG-TS or PS. A part ends where its track was last heard, and the next looks for it."""
 
     is_broadcast = True
     _SEARCH_BYTES = 16 << 20  # without audio, before the track counts as lost
     _STEP_BYTES = 4 << 20  # a little less than FFmpeg looks through for tracks
 
-    def __init__(self, name: Name, file: BufferedReader, head: bytes) -> None:
+    def __init__(self, name: Name, file: BufferedReader, head: bytes, demuxer: str) -> None:
         super().__init__(name, file, head)
+        self._demuxer = demuxer
         self._unused, self._dropped = bytearray(), 0
 
     def _drop(self, end: int) -> None:
@@ -160,7 +165,9 @@ class Broadcast(Piped):
         return taken
 
     def _move_on(self) -> bool:
-        self._drop(self.used or self._STEP_BYTES)
+        # FFmpeg looks for tracks in the first seconds. Only if that fails is it made to read on.
+        self._drop(self.used or self._STEP_BYTES * (self._options is not _OPTIONS))
+        self._options = _OPTIONS if self.used else _OPTIONS | {"analyzeduration": str(1 << 40)}
         self._ahead[:0] = self._unused
         self._unused.clear()
         self._dropped = self.used = 0
@@ -185,9 +192,17 @@ def open_source(name: Name) -> Iterator[Source]:
         head = file.read(HEAD_BYTES)
         kind = container_of(head)
         require(kind != "playlist", "it is a playlist, not a recording")
-        if kind in ("Ogg", "MPEG-TS"):
-            source: Source = (OggChain if kind == "Ogg" else Broadcast)(name, file, head)
-        elif not is_standard and stat.S_ISREG(os.fstat(file.fileno()).st_mode):
+        is_plain = not is_standard and stat.S_ISREG(os.fstat(file.fileno()).st_mode)
+        demuxer = _BROADCASTS.get(kind or "")
+        if kind is None and is_plain:  # a capture may start with noise
+            with Source(name).open_part() as container:
+                demuxer = container.format.name
+        source: Source
+        if demuxer and demuxer in _BROADCASTS.values():
+            source = Broadcast(name, file, head, demuxer)
+        elif kind == "Ogg":
+            source = OggChain(name, file, head)
+        elif is_plain:
             source = Source(name)
         elif kind in _INDEXED_AT_THE_END and b"mvex" not in head:  # but for MP4 in fragments
             copy = os.path.join(stack.enter_context(tempfile.TemporaryDirectory()), "piped")

@@ -12,6 +12,7 @@ import soundfile
 from helpers import EDGE, RATE, int16, output, run, seconds, spawn, stereo
 from made import ffmpeg
 
+from edge import Equalizer
 from edge.cli.main import main
 from edge.media import encode
 from edge.media.placing import channel_names
@@ -118,6 +119,26 @@ def test_a_pipe_gives_what_a_file_gives_in_the_form_that_it_came(pair):
     assert output(*PIPE, input=pcm.tobytes()) == shaped.tobytes()
     wav = source.read_bytes()
     assert output(*PIPE, "--rate", 8_000, input=wav) == wav[:44] + shaped.tobytes()
+
+
+@pytest.mark.parametrize(
+    ("options", "settings"),
+    [
+        ("--strength 0.5", {"strength": 0.5}),
+        ("--mode Effect", {"fixed_mode": "effect"}),
+        ("--bypass", {"bypass": True}),
+    ],
+)
+def test_each_setting_reaches_the_equaliser(pair, tmp_path, options, settings):
+    source, pcm, usual = pair
+    assert main(["equalize", str(source), out := str(tmp_path / "a.wav"), *options.split()]) == 0
+    equalizer = Equalizer(RATE, 2)
+    for name, value in settings.items():
+        setattr(equalizer, name, value)
+    late = equalizer.latency_frames
+    expected = equalizer.process(np.pad(pcm, ((0, late), (0, 0))))[late:]
+    np.testing.assert_array_equal(soundfile.read(out, dtype="int16")[0], expected)
+    assert np.abs(expected - usual).max() > 50
 
 
 def test_a_file_can_go_to_a_pipe_and_come_from_one(pair, tmp_path):

@@ -58,6 +58,13 @@ def test_sound_that_starts_after_the_picture_keeps_its_time(heard, parts, tmp_pa
     assert delay_seconds(samples_of(out), samples_of(parts[0])) == pytest.approx(3, abs=0.025)
 
 
+@pytest.mark.parametrize("ending", ["m2ts", "vob"])
+def test_a_track_that_nothing_announces_is_found(heard, parts, tmp_path, ending):
+    picture = ("-f", "lavfi", "-i", "color=s=64x64:r=25:d=15")
+    ffmpeg(*picture, "-itsoffset", 9, "-i", parts[0], film := tmp_path / f"a.{ending}")
+    assert heard(film) == (["silence"] * 9 + SPEECH, [])
+
+
 def test_sound_alone_starts_at_once_whatever_its_timestamps(heard, parts):
     assert heard(ffmpeg("-i", parts[0], "-output_ts_offset", 99, "-f", "mpegts", "-")) == (
         SPEECH,
@@ -109,6 +116,14 @@ def broadcast(part, options):
 )
 def test_a_broadcast_is_followed_to_another_pid_codec_or_service(heard, parts, first, second):
     assert heard(broadcast(parts[0], first) + broadcast(parts[1], second))[0] == SPEECH + MUSIC
+
+
+def test_a_capture_that_starts_with_noise_and_joined_dvd_files_are_followed_too(heard, parts):
+    noise, codecs = np.random.default_rng(0).bytes(9_000), ("mp2", "ac3")
+    for start, muxer in ((noise, "mpegts"), (b"", "vob")):
+        pairs = zip(parts, codecs, strict=True)
+        halves = [ffmpeg("-i", part, "-c:a", codec, "-f", muxer, "-") for part, codec in pairs]
+        assert heard(start + b"".join(halves))[0] == SPEECH + MUSIC
 
 
 def test_a_track_that_pauses_is_waited_for_and_none_of_it_is_repeated(parts, tmp_path, monkeypatch):
