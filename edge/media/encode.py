@@ -92,6 +92,9 @@ class Encoder:
             given = f"the channels {','.join(names or ())};"
         if names is not None and (placed := place(names, kind.layouts)):
             self._layout, matrix = placed
+            if kind.muxer == "aiff" and av.AudioLayout(self._layout).name == "7.1":
+                # Its tag for 7.1 has the sides first, and FFmpeg does not reorder for it.
+                matrix = matrix[:, [0, 1, 2, 3, 6, 7, 4, 5]]
             self._matrix = None if np.array_equal(matrix, np.eye(channels)) else matrix
             return
         is_countable = kind.takes_a_count and (names is None or kind.layouts is None)

@@ -15,6 +15,7 @@ from made import ffmpeg
 from edge import Equalizer
 from edge.cli.main import main
 from edge.media import encode
+from edge.media.decode import open_audio
 from edge.media.placing import channel_names
 
 PIPE = [*EDGE, "equalize", "-", "-"]
@@ -74,6 +75,14 @@ def test_a_fourth_input_does_not_become_an_lfe(tmp_path, capfd, ending):
     heard = [(name, hz) for name, x in zip(names, pcm.T, strict=True) if (hz := tone_hz(x))]
     assert {hz for _, hz in heard} == {3_000}
     assert "LFE" not in dict(heard)
+
+
+def test_aiff_keeps_the_sides_of_7_1_apart_from_the_back(tmp_path):
+    tone = "aevalsrc=0|0|0|0|0|0|0.1*sin(2*PI*500*t)|0:c=7.1:d=0.1"
+    ffmpeg("-f", "lavfi", "-i", tone, source := tmp_path / "a.wav")
+    assert main(["equalize", str(source), out := str(tmp_path / "b.aiff")]) == 0
+    with open_audio(out) as audio:
+        assert audio.layout.split(",")[next(audio.chunks()).std(axis=0).argmax()] == "SL"
 
 
 def test_channels_that_a_codec_cannot_place_are_refused_until_they_are_named(tmp_path, capfd):

@@ -185,6 +185,18 @@ def test_other_containers_are_refused_by_name(listen, parts, options, name):
     assert name in error
 
 
+def test_a_mutated_header_gives_rows_or_one_line(listen):
+    soundfile.write(file := io.BytesIO(), np.zeros((4_000, 3)), 8_000, format="WAVEX")
+    random, outcomes = np.random.default_rng(0), set()
+    for _ in range(150):
+        data = np.frombuffer(file.getvalue(), np.uint8).copy()
+        data[random.integers(12, 80, 3)] = random.choice([0, 1, 3, 127, 255], 3)
+        found = listen(data[: random.choice([30, 70, len(data), len(data)])].tobytes())
+        outcomes.update(map(type, found))
+        assert len(found) == 1 or str not in map(type, found)
+    assert outcomes == {dict, str}
+
+
 def test_s24le_means_what_it_means_to_ffmpeg(listen, parts):
     three, two = (ffmpeg("-i", parts[0], "-f", name, "-") for name in ("s24le", "s16le"))
     four = (np.frombuffer(two, "<i2").astype("<i4") << 8).tobytes()
