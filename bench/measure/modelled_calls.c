@@ -40,9 +40,11 @@ int main(int count, char **words) {
         CHECKED(edge_processor_init(state, sizeof *memory, edge_model(), edge_tagger_model(), RATE,
                                     CHANNELS, NULL, presets));
         CHECKED(edge_processor_set_presets(state, presets));
-        /* The dearest call is one in which the network runs while the presets cross-fade. */
+        /* The dearest call has the networks run while presets cross-fade, so the preset keeps
+         * changing until the first decision. After that it plays as it would in a home. */
         FOR_EACH_CHUNK {
-            CHECKED(edge_processor_set_mode(state, at / (RATE / 4) % 3));
+            int quarter = at / (RATE / 4);
+            CHECKED(edge_processor_set_mode(state, quarter < 5 ? quarter % 3 : EDGE_AUTOMATIC));
             CHECKED(edge_process(state, pcm[at], pcm[at], chunk, EDGE_S16LE, &decision, 1));
         }
     } else if (equalises) {

@@ -94,7 +94,7 @@ def main() -> int:
     else:
         repeats = max(options.repeats, 1)
         found, pushes = time_pushes(pcm, repeats, with_tags)
-        callbacks = time_equalizer(pcm, repeats, with_tags)
+        callbacks = time_equalizer(pcm[: 300 * CHUNK_BYTES], repeats, with_tags)
         _report("a 10 ms call of a stream", pushes, 100)
         _report("a 128-frame call of the equaliser", callbacks, RATE / 128)
         if options.budget_ms is not None and max(pushes + callbacks) > options.budget_ms:

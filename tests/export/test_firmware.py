@@ -160,11 +160,23 @@ def device_python(target):
     return [*QEMU[target], "-L", ARM_PYTHONS / target, pythons[0], "-S", "-B"]
 
 
-def test_the_device_s_python_runs_the_same_wrapper(model, clip, bundle, target):
+def test_the_device_s_python_runs_the_same_wrapper(clip, bundle, target):
     python, pcm = device_python(target), stereo(int16(seconds(clip, 5, 11)))
     assert "all 14 decisions match" in output(
         *python, bundle / "board_check.py", "--repeats", 1, text=True
     )
+    script = (
+        "import edge; open(1, 'wb').write(edge.Equalizer(48000, 2).process(open(0, 'rb').read()))"
+    )
+    found = np.frombuffer(output(*python, "-c", script, input=pcm.tobytes(), cwd=bundle), np.int16)
+    np.testing.assert_allclose(found, edge.Equalizer(RATE, 2).process(pcm).ravel(), atol=1)
+    for path in (bundle / "edge").rglob("*.py"):
+        assert path.read_bytes() == (ROOT / path.relative_to(bundle)).read_bytes()
+
+
+@on_targets(HOST, "armv7")
+def test_the_device_s_python_listens_with_any_model(clip, bundle, target):
+    python, pcm = device_python(target), stereo(int16(seconds(clip, 5, 11)))
     for name in ("default", "paper"):
         found = output(
             *python,
@@ -182,13 +194,6 @@ def test_the_device_s_python_runs_the_same_wrapper(model, clip, bundle, target):
         *python, "-m", "edge", "listen", "--model=tagger", input=pcm.tobytes(), cwd=bundle
     )
     assert found.count(b"Speech") == 3
-    script = (
-        "import edge; open(1, 'wb').write(edge.Equalizer(48000, 2).process(open(0, 'rb').read()))"
-    )
-    found = np.frombuffer(output(*python, "-c", script, input=pcm.tobytes(), cwd=bundle), np.int16)
-    np.testing.assert_allclose(found, edge.Equalizer(RATE, 2).process(pcm).ravel(), atol=1)
-    for path in (bundle / "edge").rglob("*.py"):
-        assert path.read_bytes() == (ROOT / path.relative_to(bundle)).read_bytes()
 
 
 def test_the_library_exports_what_the_header_declares_under_a_versioned_name(bundle, target):
