@@ -121,36 +121,60 @@ def test_alsa(home, music):
     assert_equalised(home.heard(), music)
 
 
+def play_and_record(home, player, recorder, *is_recording):
+    child = home.start(f"{recorder} out.wav")
+    home.wait_for(*is_recording)
+    home.run(f"{player} in.wav")
+    child.terminate()
+    child.wait()
+    return home.heard()
+
+
+def through_pulse(home, recipe, player):
+    home.wait_for("card", "pactl list short sinks")
+    home.run(recipe.replace(INSTALLED, home.plugins))
+    recorder = "parecord -d card.monitor --rate=48000 --latency-msec=100"
+    player += " --latency-msec=200"
+    return play_and_record(home, player, recorder, "48000", "pactl list short source-outputs")
+
+
 def test_pulseaudio(home, music):
     home.start(
         "pulseaudio -n --exit-idle-time=-1 --realtime=no --high-priority=no --disable-shm"
-        " -L module-native-protocol-unix -L 'module-null-sink rate=48000 format=float32le'"
+        " -L module-native-protocol-unix"
+        " -L 'module-null-sink sink_name=card rate=48000 format=float32le'"
     )
-    home.wait_for("null", "pactl list short sinks")
-    home.run(PULSEAUDIO)
-    recorder = home.start("parecord -d null.monitor --rate=48000 --latency-msec=100 out.wav")
-    home.wait_for("protocol", "pactl list short source-outputs")
-    home.run("paplay --latency-msec=200 in.wav")
-    recorder.terminate()
-    recorder.wait()
-    assert_equalised(home.heard(), music)
+    assert_equalised(through_pulse(home, PULSEAUDIO, "paplay"), music)
+
+
+def start_pipewire(home, modules):
+    (settings := home.folder / "pipewire/pipewire.conf.d").mkdir(parents=True)
+    (settings / "edge.conf").write_text(modules)
+    (settings / "card.conf").write_text("""
+        context.properties = { support.dbus = false  default.clock.min-quantum = 2048 }
+        context.objects = [
+            { factory = metadata  args = { metadata.name = default } }
+            { factory = adapter  args = { factory.name = support.null-audio-sink
+              node.name = card  media.class = Audio/Sink  audio.position = [ FL FR ] } } ]""")
+    home.start("pipewire")
+    home.wait_for('"card"', "pw-cli ls Node")
+    home.start("wireplumber -c policy.conf")  # it links, but finds no devices and picks no default
 
 
 def test_pipewire(home, music):
-    (settings := home.folder / "pipewire/pipewire.conf.d").mkdir(parents=True)
     recipe = PIPEWIRE.replace("node.passive", "target.object = card  node.passive")
-    (settings / "edge.conf").write_text(recipe.replace(INSTALLED, home.plugins))
-    (settings / "card.conf").write_text("""
-        context.properties = { support.dbus = false  default.clock.min-quantum = 2048 }
-        context.objects = [ { factory = adapter  args = { factory.name = support.null-audio-sink
-            node.name = card  media.class = Audio/Sink  audio.position = [ FL FR ] } } ]""")
-    home.start("pipewire")
-    home.wait_for('"card"', "pw-cli ls Node")
-    home.start("wireplumber -c policy.conf")  # it links, and looks for no devices
+    start_pipewire(home, recipe.replace(INSTALLED, home.plugins))
     home.wait_for("|-> card:playback_FR", "pw-link -l")
-    recorder = home.start("pw-record --target card -P {stream.capture.sink=true} out.wav")
-    home.wait_for("|<- card:monitor_FR", "pw-link -l")
-    home.run("pw-play --target edge in.wav")
-    recorder.terminate()
-    recorder.wait()
-    assert_equalised(home.heard(), music)
+    recorder = "pw-record --target card -P {stream.capture.sink=true}"
+    found = play_and_record(
+        home, "pw-play --target edge", recorder, "|<- card:monitor_FR", "pw-link -l"
+    )
+    assert_equalised(found, music)
+
+
+def test_pulseaudio_s_recipe_in_pipewire(home, music):
+    server = f'server.address = [ "unix:{home.folder}/native" ]'
+    module = f"name = libpipewire-module-protocol-pulse  args = {{ {server} }}"
+    start_pipewire(home, f"context.modules = [ {{ {module} }} ]")
+    recipe = PULSEAUDIO.replace("sink_name=", "master=card sink_name=")
+    assert_equalised(through_pulse(home, recipe, "paplay -d edge"), music)
