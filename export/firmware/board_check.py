@@ -44,7 +44,8 @@ def _timed(
     call: Callable[[bytes], Any], pcm: bytes, size: int, repeats: int
 ) -> tuple[list[Any], list[float]]:
     """The results of the first pass, and every call's milliseconds."""
-    chunks, results, calls = [pcm[at : at + size] for at in range(0, len(pcm), size)], [], []
+    chunks = [pcm[at : at + size] for at in range(0, len(pcm), size)]
+    results, calls = list[Any](), list[float]()
     for chunk in chunks * repeats:
         start = time.perf_counter()
         result = call(chunk)
