@@ -169,7 +169,7 @@ class Playback:
         self, container: InputContainer, track: AudioStream
     ) -> Iterator[av.AudioFrame | float]:
         may_repeat, tick = self._take_over(container, track), float(track.time_base or 0)
-        has_one_clock = not int(container.format.flags) & av.format.Flags.ts_discont.value
+        has_one_clock = av.format.Flags.ts_discont not in av.format.Flags(container.format.flags)
         stated_end = (container.duration or 0) / av.time_base if has_one_clock else 0
 
         def is_no_splice(gap: float) -> bool:

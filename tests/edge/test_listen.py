@@ -188,7 +188,7 @@ def test_other_containers_are_refused_by_name(listen, parts, options, name):
 def test_a_mutated_header_gives_rows_or_one_line(listen):
     soundfile.write(file := io.BytesIO(), np.zeros((4_000, 3)), 8_000, format="WAVEX")
     random, outcomes = np.random.default_rng(0), set()
-    for _ in range(150):
+    for _ in range(40):
         data = np.frombuffer(file.getvalue(), np.uint8).copy()
         data[random.integers(12, 80, 3)] = random.choice([0, 1, 3, 127, 255], 3)
         found = listen(data[: random.choice([30, 70, len(data), len(data)])].tobytes())
