@@ -38,14 +38,16 @@ def accuracy_against_time(report: Report) -> Figure | None:
             place = (report["second_us"][name], first[name][key])
             colour = _PEERS if first[name]["engine"] == "peer" else _OURS
             axes.plot(*place, "o", color=colour, markersize=8)
-            offset = (0, 8 if rank % 2 else -15)  # neighbours take turns, so that they stay apart
+            level = [first[n][key] for n in first if report["second_us"][n] == place[0]]
+            # Neighbours take turns, so that they stay apart; of two at one cost, the best is above.
+            offset = (0, 8 if (place[1] == max(level) if len(level) > 1 else rank % 2) else -15)
             axes.annotate(
                 _text(name), place, offset, textcoords="offset points", ha="center", color=colour
             )
         axes.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
         axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
         axes.xaxis.set_minor_formatter(NullFormatter())
-        axes.margins(0.2, 0.15)
+        axes.margins(0.25, 0.15)
         axes.set_ylim(top=min(axes.get_ylim()[1], 101))
         axes.grid(alpha=0.3)
     figure.supxlabel("CPU time for a second of 48 kHz stereo, µs", fontsize="medium")

@@ -8,7 +8,7 @@ import numpy as np
 
 from edge.arrays import Floats
 from edge.engines.clip_features import BANDS, FRAMES, RATE, SECONDS, clip_features
-from edge.engines.graph import Port, Ports, checked_scores
+from edge.engines.graph import Port, Ports, checked_scores, run_graph
 from edge.engines.onnx import onnx_session
 from edge.engines.onnx_check import check_onnx, read_onnx
 from edge.errors import require
@@ -51,7 +51,8 @@ class ClipTagger:
         return dict(zip(self.thresholds, scores.tolist(), strict=True))
 
     def run_network(self, features: Floats) -> Floats:
-        return checked_scores(self._session.run(None, {"features": features[None]})[0][0])
+        (scores,) = run_graph(self._session.run, None, {"features": features[None]})
+        return checked_scores(scores[0])
 
 
 def open_clip_tagger(model: str) -> ClipTagger | None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -53,6 +53,13 @@ class Ports:
 
 def refuse_waveform(inputs: Iterable[str]) -> None:
     require("waveform" not in inputs, "it takes samples; give a file exported without --waveform")
+
+
+def run_graph(invoke: Callable[..., list[Array]], *arguments: Any) -> list[Array]:
+    try:
+        return invoke(*arguments)
+    except Exception as error:  # each runtime has kinds of its own
+        raise EdgeError("the model is damaged: its graph fails to run") from error
 
 
 def checked_scores(scores: Array) -> Array:
@@ -108,9 +115,6 @@ class Engine(ABC):
         inputs = {"features": self.ports["features"].encode(features)}
         if history is not None:
             inputs["history"] = history
-        try:
-            outputs = self.invoke(inputs)
-        except Exception as error:  # each runtime has kinds of its own
-            raise EdgeError("the model is damaged: its graph fails to run") from error
+        outputs = run_graph(self.invoke, inputs)
         scores[:] = self.ports["scores"].decode(outputs[0])
         return None if history is None else outputs[1]
