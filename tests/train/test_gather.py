@@ -206,14 +206,20 @@ def test_missing_sources_are_named_and_the_rest_is_written(job, tmp_path):
     assert {path.name for path in job.out.iterdir()} == {".gathered", "clips.tsv", "mine"}
 
 
-def test_unverified_sources_are_gathered_only_on_request(job):
-    job.describe(
-        after=entry("other", job.repository.as_uri(), job.version, RULES, use="unverified")
-    )
-    assert job.run() == 0
+def test_unverified_sources_can_be_left_out(job):
+    address = job.repository.as_uri()
+    job.describe(after=entry("other", address, job.version, RULES, use="unverified"))
+    assert job.run("--use", "open") == 0
     assert {row["use"] for row in job.rows()} == {"open"}
-    assert job.run("--use", "unverified") == 0
+    assert job.run() == 0
     assert {row["use"] for row in job.rows()} == {"open", "unverified"}
+
+
+def test_a_source_can_go_in_another_table(job):
+    job.describe(after=entry("other", job.repository.as_uri(), job.version, RULES, table="more"))
+    assert (job.run(), job.run()) == (0, 0)
+    assert {row["source"] for row in job.rows()} == {"mine"}
+    assert {clip.source for clip in read_clips([job.out / "more.tsv"])} == {"other"}
 
 
 @pytest.fixture
@@ -287,7 +293,7 @@ def test_each_shipped_source_is_counted_and_credited():
     for source in sources:
         assert source.clips and source.minutes
         assert source.package or source.address.startswith("https://github.com/")
-        assert (source.use == "unverified") == (source.licence == "not stated")
+        assert (source.use == "unverified") == source.licence.startswith("not stated")
     chosen, other = sources[:2]
     text = re.sub(r"\s+", " ", notice([chosen.name, "my-own"]))
     for fact in (chosen.credit, chosen.licence, chosen.address, chosen.version):

@@ -17,7 +17,7 @@ def _gather(options: argparse.Namespace) -> None:
     if options.packages:
         require(options.packages.is_dir(), f"{options.packages}: it is not a folder")
     sources = [s for s in read_sources(options.sources or TABLE) if s.use in ("open", options.use)]
-    require(bool(sources), "every source is unverified; give --use unverified to gather them")
+    require(bool(sources), "every source is unverified; leave out --use open to gather them")
     missing = gather(sources, options.out, options.packages, options.force)
     require(
         not missing,
@@ -31,11 +31,11 @@ def add_actions(actions: Any) -> None:
         "gather", help="get the shipped models' training audio; run it again to resume"
     )
     add = parser.add_argument
-    add("--out", type=Path, required=True, metavar="DIR", help="for the clips and clips.tsv")
+    add("--out", type=Path, required=True, metavar="DIR", help="for the clips and their tables")
     add(
         "--use",
         choices=("open", "unverified"),
-        default="open",
+        default="unverified",
         help="the most restricted licence to gather (%(default)s)",
     )
     add("--sources", type=Path, metavar="FILE", help="a table of your own sources instead")

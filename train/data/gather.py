@@ -135,13 +135,16 @@ def _digest(path: Path) -> str:
 def gather(
     sources: Sequence[Source], out: Path, packages: Path | None = None, force: bool = False
 ) -> list[str]:
-    """Write `out`/clips.tsv for the sources that can be had, and return the names of the rest."""
-    table, written = out / "clips.tsv", out / _RECORDS / "tables.txt"
-    own = table.is_file() and written.is_file() and _digest(table) in written.read_text()
-    outputs = Outputs(force or own)
-    outputs.claim(table, new_folders=True)
+    """Write the tables of the sources that can be had, and return the names of the rest."""
+    written = out / _RECORDS / "tables.txt"
+    known = written.read_text() if written.is_file() else ""
+    outputs = {}
+    for table in {out / f"{source.table}.tsv" for source in sources}:
+        outputs[table] = Outputs(force or (table.is_file() and _digest(table) in known))
+        outputs[table].claim(table, new_folders=True)
     written.parent.mkdir(parents=True, exist_ok=True)
-    rows, missing = [], []
+    tables: dict[Path, list[tuple[str, ...]]] = {}
+    missing = []
     for source in sources:
         try:
             clips = _gather_source(source, out, packages, force)
@@ -152,9 +155,10 @@ def gather(
         minutes = sum(clip.seconds for clip in clips) / 60
         console.print(f"{source.name}: {len(clips)} clips, {minutes:.1f} minutes")
         shared = (source.split, source.use, source.name)
+        rows = tables.setdefault(out / f"{source.table}.tsv", [])
         rows += [(c.file, *source.describe(c.origin), *shared, f"{c.seconds:.2f}") for c in clips]
-    if rows:
-        with outputs.writing(table) as partial, written.open("a") as digests:
+    for table, rows in tables.items():
+        with outputs[table].writing(table) as partial, written.open("a") as digests:
             write_table(partial, COLUMNS, rows)
             print(_digest(partial), file=digests)
     return missing

@@ -58,6 +58,7 @@ class Source:
     terms: str = ""  # the source's own file of licences and authors
     use: str = "open"
     split: str = "train"
+    table: str = "clips"  # its rows go in this .tsv file
     skip: str = ""  # found anywhere in the path of a file to leave out
     tags: dict[str, str] = field(default_factory=dict)  # likewise, for effects that have each tag
     clips: int | None = None  # how many it must give
@@ -67,8 +68,8 @@ class Source:
         _check_choices(self)
         for pattern in (self.skip, *self.tags.values()):
             re.compile(pattern)
-        named = re.fullmatch(r"[a-z0-9][a-z0-9-]*", self.name)
-        require(bool(named), "a name takes small letters, digits and hyphens")
+        named = all(re.fullmatch(r"[a-z0-9][a-z0-9-]*", name) for name in (self.name, self.table))
+        require(named, "a name takes small letters, digits and hyphens")
         if self.package:
             require(len(self.sha256) == 64, "a package needs its sha256")
         else:

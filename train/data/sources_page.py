@@ -35,12 +35,10 @@ def _row(source: Source) -> list[str]:
 
 
 def tables() -> str:
-    sources = read_sources()
-    parts = {
-        "Training": [s for s in sources if s.use == "open" and s.split == "train"],
-        "Validation": [s for s in sources if s.use == "open" and s.split == "validation"],
-        "Licence unverified": [s for s in sources if s.use == "unverified"],
-    }
+    parts: dict[str, list[Source]] = {}
+    for source in sorted(read_sources(), key=lambda s: (s.table, s.use, s.split)):
+        title = f"`{source.table}.tsv`: {source.use}, {source.split}"
+        parts.setdefault(title, []).append(source)
     header = ["", "Sources", "Clips", *(f"{label.capitalize()}, hours" for label in _LABELS)]
     text = "\n## Totals\n\n" + _table(header, map(_totals, parts, parts.values()))
     for title, part in parts.items():
