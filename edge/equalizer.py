@@ -54,9 +54,9 @@ class Equalizer:
         model = model or load()
         if model.task != "genre":
             raise EdgeError(f"{model.name}: it is a tagger, and an equaliser follows the genre")
-        kind = Processor
         if tagger is not None:
             model.check_tagger(tagger)
+        kind: type[Processor] = Processor
         if model.runner or (tagger and tagger.runner):
             from edge.engines.processor import EngineProcessor
 

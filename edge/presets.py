@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import reprlib
 import tomllib
 from collections.abc import Collection
 from pathlib import Path
@@ -32,21 +33,31 @@ def _table(value: Any, what: str, keys: Collection[str]) -> dict[str, Any]:
     return lowered
 
 
+def _shown(value: Any) -> str:
+    """Python refuses to print an endless integer, which TOML allows in hexadecimal."""
+    try:
+        return reprlib.repr(value)
+    except ValueError:
+        return "one so long"
+
+
 def _number(
     table: dict[str, Any], key: str, limits: tuple[float, float], default: float | None
 ) -> float:
     value: Any = table.get(key, default)
     if type(value) not in (int, float) or not limits[0] <= value <= limits[1]:
-        found = "and is missing" if value is None else f"not {value!r}"
+        found = "and is missing" if value is None else f"not {_shown(value)}"
         raise EdgeError(f"{key} must be a number from {limits[0]:g} to {limits[1]:g}, {found}")
     return float(value)
 
 
 def _filter(mode: int, entry: Any) -> abi.Filter:
     fields = _table(entry, "a filter", ("type", "hz", "gain_db", "q"))
-    kind = "".join(filter(str.isalpha, str(fields.get("type", "")).lower()))
+    name = fields.get("type", "")
+    name = name if isinstance(name, str) else _shown(name)
+    kind = "".join(filter(str.isalpha, name.lower()))
     if kind not in abi.FILTER_TYPES:
-        raise unknown_name("filter type", fields.get("type", ""), abi.FILTER_TYPES)
+        raise unknown_name("filter type", name, abi.FILTER_TYPES)
     has_gain = not kind.endswith("pass")
     if not has_gain and fields.get("gain_db"):
         raise EdgeError(f"a {kind} filter has no gain_db")
@@ -94,7 +105,7 @@ def read_presets(path: str | os.PathLike[str] | None) -> abi.Presets:
             raise EdgeError("it holds no preset; `edge presets` prints a file to start from")
         follow_speech = document.get("follow_speech", False)
         if not isinstance(follow_speech, bool):
-            raise EdgeError(f"follow_speech must be true or false, not {follow_speech!r}")
+            raise EdgeError(f"follow_speech must be true or false, not {_shown(follow_speech)}")
         fade_seconds = _number(document, "fade_seconds", abi.FADE_SECONDS, 0.5)
         presets, filters = abi.Presets(fade_seconds=fade_seconds, follow_speech=follow_speech), []
         for mode, name in enumerate(abi.CLASSES):

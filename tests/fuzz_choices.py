@@ -28,7 +28,7 @@ def fuzz(harness):
     import atheris
 
     for name, module in list(sys.modules.items()):
-        if name.startswith(("edge.modelfile", "edge.engines", "train.data")):
+        if name.startswith(("edge.modelfile", "edge.engines", "edge.presets", "train.data")):
             for value in list(vars(module).values()):
                 members = vars(value).values() if isinstance(value, type) else [value]
                 for member in members:

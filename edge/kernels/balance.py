@@ -62,11 +62,11 @@ def prepare_balance(state: Record, roles: Pointer) -> None:
         pair, side = pair_of(state, slot >> 1), slot & 1
         pair.own[side] = 1.0
         if pair.channels[side] >= 0:
-            role = role_of(roles, np.int64(pair.channels[side]), np.int64(state.channels))
+            role = role_of(roles, pair.channels[side], state.channels)
             pair.weights[side] = _LOUDNESS_WEIGHTS[role]
             pair.in_focus[side] = state.focus != abi.IN_CENTRE or role == abi.CENTRE
     if state.focus == abi.IN_MID:  # the mid of each is half itself and half the other
-        first = pair_of(state, np.int64(0))
+        first = pair_of(state, 0)
         first.in_focus[0] = first.in_focus[1] = first.crossed = 0.5
 
 
@@ -132,8 +132,8 @@ def _move_balance(pair: Record, source: Pointer, start: int, end: int) -> float:
     out, peaks = shaped_of(pair), splat(0.0)
     for at in range(start, end, BLOCK_FLOATS):
         block, share = load_two_blocks(source + at), progress(at)
-        own = block * _between(pair, np.int64(_OWN_BEFORE), np.int64(_OWN), share)
-        other = _between(pair, np.int64(_OTHER_BEFORE), np.int64(_OTHER), share)
+        own = block * _between(pair, _OWN_BEFORE, _OWN, share)
+        other = _between(pair, _OTHER_BEFORE, _OTHER, share)
         block = own + swap_pairs(block) * other
         store(out + at, block)
         peaks = raise_peaks(peaks, magnitudes(block))

@@ -96,11 +96,11 @@ def matrices_of(bank: Record, mode: int) -> Pointer:
 
 @kernel
 def _design_filters(bank: Record, presets: Pointer, mode: int, sample_rate: float) -> None:
-    sections, count = doubles_at(_scratch(), 0), np.int64(0)
+    sections, count = doubles_at(_scratch(), 0), 0
     for index in range(CASCADES * SECTIONS):
         design_gain(sections + index * SECTION_DOUBLES, 1.0)
     for index in range(settings_at(presets, POINTER_BYTES).filter_count):
-        wanted = _filter(presets, np.int64(index))
+        wanted = _filter(presets, index)
         if wanted.mode == mode:
             section, gain_db = sections + count * SECTION_DOUBLES, np.float64(wanted.gain_db)
             design(section, wanted.type, wanted.hz / sample_rate, gain_db, wanted.q)

@@ -64,8 +64,29 @@ _DRIVEN = _RESPONSE + _RUN
 _FREE = _DRIVEN + _RUN * _STATES
 _TRANSITION = _FREE + _STATES * _RUN
 _DIAGONAL = _TRANSITION + _STATES * _STATES  # each section's own part of the transition
-MATRIX_FLOATS = _DIAGONAL + 2 * _STATES
+_COMPACT_FLOATS = _DIAGONAL + 2 * _STATES
 
+
+def _second_place(at: int) -> int:
+    """With two rows in a register, the place of the factor that goes beside the one at `at`.
+
+    Two columns' values are in a register too. It is used as it is and then swapped, which costs
+    less than repeating each, so the second row takes the other column.
+    """
+    if at < _DRIVEN:
+        return at + 2 * (at % 2)
+    heights = {_DRIVEN: _STATES, _FREE: _RUN, _TRANSITION: _STATES, _DIAGONAL: 2}
+    start = max(start for start in heights if start <= at)
+    column, height = (at - start) // heights[start], heights[start]
+    return (at | 1) + (-height if column % 2 else height)
+
+
+# There each factor follows again as a whole register, since x86 multiplies straight from memory.
+_SECOND_PLACES = tuple(map(_second_place, range(_COMPACT_FLOATS)))
+_SPREAD = -(-_COMPACT_FLOATS // 16) * 16
+MATRIX_FLOATS = _SPREAD + _REGISTER * _COMPACT_FLOATS if _ROWS == 2 else _COMPACT_FLOATS
+
+_SPARE = _RUN + _STATES  # rows for a second sum of the states, where few registers hold the first
 _IS_X86 = TARGET.triple.startswith("x86")
 _NEGLIGIBLE = 1e-15
 _NEVER_SILENT = 1e-20  # keeps the states out of the denormal range, where x86 is slow
@@ -102,25 +123,32 @@ def prepare_cascade(matrices: Pointer, sections: Pointer, gain: float) -> None:
     for index in range(2 * _STATES):
         row = (index >> 2) * 2 + (index & 1)
         matrices[_DIAGONAL + index] = matrices[_TRANSITION + (index >> 1) * _STATES + row]
+    for index in range(MATRIX_FLOATS - _SPREAD):
+        at = index // _REGISTER
+        matrices[_SPREAD + index] = matrices[_SECOND_PLACES[at] if index & 1 else at]
 
 
 def _settle(builder: Any, sums: dict[int, Any]) -> None:
     sums.update(zip(sums, all_ready(builder, list(sums.values())), strict=True))
 
 
+def _load_factors(builder: Any, matrices: Any, places: list[int]) -> list[Any]:
+    def load(at: int, lanes: int) -> Any:
+        return all_ready(builder, [read(builder, advance(builder, matrices, at), lanes)])[0]
+
+    if _ROWS == 2:
+        return [load(_SPREAD + _REGISTER * at, _REGISTER) for at in places]
+    width = 1 if _IS_X86 else 4  # ARM can multiply by any lane
+    starts = list(dict.fromkeys(at - at % width for at in places))  # in the order of their use
+    loaded = dict(zip(starts, all_ready(builder, [load(at, width) for at in starts]), strict=True))
+    return [shuffle(builder, loaded[at - at % width], [at % width] * _REGISTER) for at in places]
+
+
 def _add_terms(builder: Any, sums: dict[int, Any], matrices: Any, terms: Iterable[Term]) -> None:
     """First all of the loads, then all of the arithmetic."""
     terms = [term for term in terms if term[0] % _ROWS == 0]
-    width = _ROWS if _IS_X86 else 4  # ARM can multiply by any lane
-    places = [at if width == _ROWS else at - at % width for _, _, at in terms]
-    starts = list(dict.fromkeys(places))
-    loaded = {}
-    for at in starts:  # in the order of their use
-        (loaded[at],) = all_ready(builder, [read(builder, advance(builder, matrices, at), width)])
-    loaded = dict(zip(starts, all_ready(builder, list(loaded.values())), strict=True))
-    for (row, source, at), place in zip(terms, places, strict=True):
-        lanes = [at - place + lane % _ROWS for lane in range(_REGISTER)]
-        factor = shuffle(builder, loaded[place], lanes)
+    factors = _load_factors(builder, matrices, [at for _, _, at in terms])
+    for (row, source, _), factor in zip(terms, factors, strict=True):
         if row in sums:
             sums[row] = multiply_add(builder, source, factor, sums[row])
             continue
@@ -133,9 +161,8 @@ def _add_terms(builder: Any, sums: dict[int, Any], matrices: Any, terms: Iterabl
 def _filter_block(builder: Any, out: Any, ordered: Any, matrices: Any, memory: Any) -> None:
     """Rows 0 to 7 are outputs, and the rest are states. `memory` holds those rows' registers."""
 
-    def alone(register: Any, row: int) -> Any:
-        lanes = [lane - lane % _ROWS + row % _ROWS for lane in range(_REGISTER)]
-        return shuffle(builder, register, lanes)
+    def turned(register: Any, column: int) -> Any:
+        return shuffle(builder, register, [lane ^ (column % _ROWS) for lane in range(_REGISTER)])
 
     @cache
     def first_states(row: int) -> Any:
@@ -151,24 +178,29 @@ def _filter_block(builder: Any, out: Any, ordered: Any, matrices: Any, memory: A
     for times in (range(_RUN // 2), range(_RUN // 2, _RUN)):
         terms: list[Term] = []
         for time in times:
-            value, driven = alone(registers[time // _ROWS], time), _DRIVEN + time * _STATES
-            terms += [(_RUN + row, value, driven + row) for row in range(_STATES)]
+            value, driven = turned(registers[time // _ROWS], time), _DRIVEN + time * _STATES
+            first = _SPARE if _ROWS == 2 and time % 2 else _RUN
+            terms += [(first + row, value, driven + row) for row in range(_STATES)]
             later = range(time - time % _ROWS, _RUN)
             terms += [(row, value, _RESPONSE + row - time) for row in later]
         _add_terms(builder, sums, matrices, terms)
 
     terms = []
     for column in range(_STATES):
-        value, own = alone(first_states(column - column % _ROWS), column), column & -2
+        value, own = turned(first_states(column - column % _ROWS), column), column & -2
         terms += [(_RUN + own + row, value, _DIAGONAL + 2 * column + row) for row in (0, 1)]
     _add_terms(builder, sums, matrices, terms)
 
+    for spare in [row for row in sums if row >= _SPARE]:
+        sums[spare - _SPARE + _RUN] = builder.fadd(sums[spare - _SPARE + _RUN], sums.pop(spare))
     first_halves = [*range(middle), *range(_REGISTER, _REGISTER + middle)]
     for own in range(0, _STATES, 2):
         terms = []
         for column in (own, own + 1):
             at = column - column % _ROWS
-            value = alone(shuffle(builder, first_states(at), first_halves, sums[_RUN + at]), column)
+            value = turned(
+                shuffle(builder, first_states(at), first_halves, sums[_RUN + at]), column
+            )
             transition, free = _TRANSITION + column * _STATES, _FREE + column * _RUN
             terms += [(_RUN + row, value, transition + row) for row in range(own, _STATES)]
             terms += [(row, value, free + row) for row in range(_RUN)]

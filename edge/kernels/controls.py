@@ -6,8 +6,6 @@ number of the one bank that the audio thread is not using.
 
 from __future__ import annotations
 
-import numpy as np
-
 from edge.kernels.banks import are_valid_presets, design_bank
 from edge.kernels.fades import can_change_bank, change_bank
 from edge.kernels.pairs import bank_of
@@ -20,6 +18,7 @@ from edge.kernels.simd.memory import (
     holds,
     integers_at,
     kernel,
+    narrow,
     processor_at,
     state_at,
 )
@@ -53,7 +52,7 @@ def _set_float(memory: Pointer, offset: int, value: float, highest: float) -> in
 def _set_integer(memory: Pointer, offset: int, value: int, lowest: int, highest: int) -> int:
     if not holds(memory, abi.PROCESSOR) or not lowest <= value <= highest:
         return abi.BAD_ARGUMENT
-    store_shared(integers_at(memory, offset), np.int32(value))
+    store_shared(integers_at(memory, offset), narrow(value))
     return 0
 
 
@@ -105,12 +104,12 @@ def edge_processor_set_presets(memory: Pointer, presets: Pointer) -> int:
     if not holds(memory, abi.PROCESSOR) or not are_valid_presets(presets):
         return abi.BAD_ARGUMENT
     mailbox = integers_at(memory, _MAILBOX)
-    taken = exchange(mailbox, np.int32(_BEING_WRITTEN))
+    taken = exchange(mailbox, narrow(_BEING_WRITTEN))
     if taken == _BEING_WRITTEN:
         return abi.BUSY
     equalizer, index = equalizer_at(memory, processor_at(memory, 0).equalizer), taken & ~_NEW
     design_bank(bank_of(equalizer, index), presets, equalizer.sample_rate, equalizer.focus)
-    exchange(mailbox, np.int32(index | _NEW))
+    exchange(mailbox, narrow(index | _NEW))
     return 0
 
 
@@ -124,7 +123,7 @@ def take_controls(processor: Record) -> bool:
     if not processor.has_started:
         equalizer.strength = equalizer.wanted_strength
     restart = integers_at(processor, _RESTART)
-    return bool(load_shared(restart) and exchange(restart, np.int32(0)))
+    return bool(load_shared(restart) and exchange(restart, narrow(0)))
 
 
 @kernel
@@ -133,7 +132,7 @@ def _take_presets(processor: Record, equalizer: Record) -> None:
     waiting = load_shared(mailbox)
     if waiting >= _NEW and can_change_bank(equalizer):
         index = waiting - _NEW
-        if replace_if(mailbox, waiting, np.int32(_ALL_BANKS - index - equalizer.bank)):
+        if replace_if(mailbox, waiting, narrow(_ALL_BANKS - index - equalizer.bank)):
             change_bank(equalizer, index, not processor.has_started)
 
 
@@ -143,12 +142,12 @@ def choose_preset(processor: Record) -> int:
     stream = state_at(processor, processor.stream)
     equalizer = equalizer_at(processor, processor.equalizer)
     _take_presets(processor, equalizer)
-    preset = mode = np.int64(stream.mode if stream.has_mode else abi.SILENCE)
+    preset = mode = stream.mode if stream.has_mode else abi.SILENCE
     fixed = load_shared(integers_at(processor, _FIXED_MODE))
     if fixed != abi.AUTOMATIC:
-        preset = np.int64(fixed)
-    elif processor.has_speech and bank_of(equalizer, np.int64(equalizer.bank)).follow_speech:
-        preset = np.int64(abi.SPEECH)
-    store_shared(integers_at(processor, _MODE), np.int32(mode))
-    store_shared(integers_at(processor, _PRESET), np.int32(preset))
+        preset = fixed
+    elif processor.has_speech and bank_of(equalizer, equalizer.bank).follow_speech:
+        preset = abi.SPEECH
+    store_shared(integers_at(processor, _MODE), narrow(mode))
+    store_shared(integers_at(processor, _PRESET), narrow(preset))
     return int(preset)

@@ -12,7 +12,9 @@ from edge.kernels.simd.memory import Pointer, Record, floats_at, kernel, program
 from edge.native.abi import CLASS_COUNT, SILENCE, SPEECH
 
 _SLACK = 0.3  # a smaller lead counts against a rival, so that a long close call changes nothing
-_SPEECH_THERE, _SPEECH_GONE, _ENTRY_SHARE = 0.4, 0.25, 0.4
+# Scores of speech that count toward its coming and its going, and the share of the hold that its
+# coming takes. Chosen on validation clips, for dialogue found at -5 dB against song taken for it.
+_SPEECH_THERE, _SPEECH_GONE, _ENTRY_SHARE = 0.25, 0.15, 0.25
 
 
 @kernel

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import ctypes
 
-import numpy as np
-
 from edge.kernels.balance import apply_balance, follow_focus, prepare_balance
 from edge.kernels.banks import PRESETS_BYTES, are_valid_presets, design_bank, matrices_of
 from edge.kernels.cascade import (
@@ -49,6 +47,7 @@ from edge.kernels.simd.memory import (
     quotient,
     set_pointer,
     settings_at,
+    single,
     stack_room,
 )
 from edge.kernels.simd.vector import clamped, load_two_blocks, store
@@ -77,7 +76,7 @@ def start_equalizer(
     lay_out_equalizer(state, channels, banks)
     state.kind, state.sample_rate = abi.EQUALIZER, sample_rate
     assign_channels(state, roles)
-    design_bank(bank_of(state, np.int64(0)), presets, sample_rate, state.focus)
+    design_bank(bank_of(state, 0), presets, sample_rate, state.focus)
     prepare_fades(state)
     prepare_balance(state, roles)
     prepare_limiter(state)
@@ -87,7 +86,7 @@ def start_equalizer(
 def edge_equalizer_size(channels: int) -> int:
     if not 1 <= channels <= abi.MAX_CHANNELS:
         return abi.BAD_CHANNELS
-    return equalizer_bytes(channels, np.int64(1))
+    return equalizer_bytes(channels, 1)
 
 
 @kernel
@@ -100,7 +99,7 @@ def edge_equalizer_init_presets(
         return status
     if not are_valid_presets(presets):
         return abi.BAD_ARGUMENT
-    start_equalizer(memory, sample_rate, channels, roles, presets, np.int64(1))
+    start_equalizer(memory, sample_rate, channels, roles, presets, 1)
     return 0
 
 
@@ -115,7 +114,7 @@ def edge_equalizer_init(
     fade_seconds: float,
 ) -> int:
     presets, roles = _scratch_presets(), _scratch_roles()
-    clear(presets, np.int64(PRESETS_BYTES))
+    clear(presets, PRESETS_BYTES)
     set_pointer(presets, filters)
     settings = settings_at(presets, POINTER_BYTES)
     settings.filter_count, settings.fade_seconds = filter_count, fade_seconds
@@ -158,7 +157,7 @@ def _mix_presets(state: Record, pair: Record, start: int, end: int) -> Pointer:
     """Returns where the mix is."""
     mixed, plain, shaped = plain_of(pair), plain_of(pair), shaped_of(pair)
     for index in range(state.heard_count):
-        preset = np.int64(state.heard[index])
+        preset = state.heard[index]
         filtered = _run_filters(state, pair, preset, null(), start, end)
         if state.is_one_preset:
             return filtered
@@ -175,13 +174,13 @@ def _mix_presets(state: Record, pair: Record, start: int, end: int) -> Pointer:
 def _shape_pairs(state: Record, start: int, end: int) -> float:
     """Returns the peak."""
     never_inline()
-    peak = np.float32(0)
+    peak = single(0)
     for index in range(state.pair_count):
-        pair = pair_of(state, np.int64(index))
+        pair = pair_of(state, index)
         is_filtered = index < state.filtered_pairs
         mixed = _mix_presets(state, pair, start, end) if is_filtered else plain_of(pair)
         peak = max(peak, apply_balance(state, pair, mixed, start, end))
-    return float(peak)
+    return peak
 
 
 @inlined_kernel
@@ -197,13 +196,13 @@ def equalize(
         start, end = 2 * state.cursor & -BLOCK_FLOATS, 2 * (state.cursor + count) & -BLOCK_FLOATS
         is_whole = (state.cursor | count) & (BLOCK_FRAMES - 1) == 0
         if is_whole and sample_format == S16 and state.is_one_pair and state.is_one_preset:
-            pair = pair_of(state, np.int64(0))  # what a TV does nearly always, in fewer passes
-            filtered = _run_filters(state, pair, np.int64(state.heard[0]), pcm, start, end)
+            pair = pair_of(state, 0)  # what a TV does nearly always, in fewer passes
+            filtered = _run_filters(state, pair, state.heard[0], pcm, start, end)
             limit(state, start, end, apply_balance(state, pair, filtered, start, end))
         else:
             read_frames(state, pcm, count, sample_format)
             if start < end:
-                limit(state, start, end, np.float32(_shape_pairs(state, start, end)))
+                limit(state, start, end, _shape_pairs(state, start, end))
         write_frames(state, out, count, sample_format)
         state.cursor += count
         if state.cursor == PERIOD_FRAMES:
@@ -223,6 +222,6 @@ def edge_equalize(
     state = equalizer_at(memory, 0)
     status = check_audio(pcm, out, frames, state.channels, sample_format)
     if status == 0:
-        target = np.int64(HOLD if mode == abi.SILENCE else mode)
-        equalize(state, pcm, out, np.int64(frames), np.int64(sample_format), target)
+        target = HOLD if mode == abi.SILENCE else mode
+        equalize(state, pcm, out, frames, sample_format, target)
     return status

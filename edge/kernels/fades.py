@@ -6,8 +6,6 @@ heard only while new presets fade in. What the weights leave of 1 is the plain i
 
 from __future__ import annotations
 
-import numpy as np
-
 from edge.kernels.balance import plan_balance
 from edge.kernels.pairs import PERIOD_FRAMES, PRESET_STATE_FLOATS, bank_of, pair_of, states_of
 from edge.kernels.simd.memory import Record, inlined_kernel, kernel, never_inline, real
@@ -37,7 +35,7 @@ def _fade_toward(state: Record, target: int, step: float) -> None:
 def _wake(state: Record, preset: int) -> None:
     """A preset that returns starts from silence, and is faded in over its own transient."""
     for index in range(state.filtered_pairs):
-        states = states_of(pair_of(state, np.int64(index)), preset)
+        states = states_of(pair_of(state, index), preset)
         for at in range(PRESET_STATE_FLOATS):
             states[at] = 0.0
 
@@ -79,7 +77,7 @@ def _step_fades(state: Record, target: int) -> tuple[float, float]:
     state.strength = min(max(state.wanted_strength, lowest), highest)
     state.bank_share = min(state.bank_share + step, 1.0)
     if target != HOLD:
-        fade_frames = bank_of(state, np.int64(state.bank)).fade_frames
+        fade_frames = bank_of(state, state.bank).fade_frames
         _fade_toward(state, target, PERIOD_FRAMES / fade_frames)
     balance = _weigh_presets(state)
     state.settled_on = target

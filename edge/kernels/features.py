@@ -5,8 +5,6 @@ The work can stop and go on later. Budgets and costs are rough cycles of a small
 
 from __future__ import annotations
 
-import numpy as np
-
 from edge.kernels.simd.maths import logarithm
 from edge.kernels.simd.memory import Pointer, Record, floats_at, kernel, program_of, real
 from edge.kernels.simd.vector import LANES, keep_first, load_block, splat_block, store, total
@@ -84,12 +82,12 @@ def advance_features(state: Record, budget: int) -> int:
     energies, (level, step, finish) = floats_at(state, state.energies), _costs(state)
     while budget > 0 and state.spectrum_step != _FINISHED:
         if state.spectrum_step == _UNSTARTED:
-            power = start_spectrum(state, samples, np.int64(state.closed_samples))
+            power = start_spectrum(state, samples, state.closed_samples)
             state.heard = power >= SILENCE_POWER
             state.spectrum_step = 0 if state.heard else _FINISHED
             budget -= level
         elif state.spectrum_step < spectrum_steps(program):
-            step_spectrum(state, samples, energies, np.int64(state.spectrum_step))
+            step_spectrum(state, samples, energies, state.spectrum_step)
             state.spectrum_step += 1
             budget -= step
         else:

@@ -8,8 +8,6 @@ from __future__ import annotations
 from math import sqrt
 from typing import TypeAlias
 
-import numpy as np
-
 from edge.kernels.simd.maths import cosine
 from edge.kernels.simd.memory import Pointer, kernel, real
 from edge.kernels.simd.vector import (
@@ -185,7 +183,7 @@ def _finish_eights(data: Pointer, points: int) -> None:
 @kernel
 def split_in_quarters(data: Pointer, points: int, twiddles: Pointer) -> None:
     """The first step of a transform. `points` is a power of two from 16."""
-    _radix_four_pass(data, points, points, twiddles, np.int64(1))
+    _radix_four_pass(data, points, points, twiddles, 1)
 
 
 @kernel
@@ -193,7 +191,7 @@ def finish_quarter(data: Pointer, points: int, twiddles: Pointer, index: int) ->
     """The other four steps. A quarter stays in the first-level cache."""
     quarter = points >> 2
     part = data + index * quarter * POINT
-    span, skip = quarter, np.int64(4)
+    span, skip = quarter, 4
     while span > 8:
         _radix_four_pass(part, quarter, span, twiddles, skip)
         span, skip = span >> 2, skip << 2

@@ -62,7 +62,7 @@ def _survey(state: Record, start: int, end: int) -> tuple[float, float]:
     """The largest sample and the largest bend among those floats, in any pair."""
     peaks = bends = splat_block(0.0)
     for index in range(state.pair_count):
-        shaped = shaped_of(pair_of(state, np.int64(index)))
+        shaped = shaped_of(pair_of(state, index))
         for at in range(start, end, BLOCK_FLOATS):
             now, before = load_two_blocks(shaped + at), load_two_blocks(shaped + (at - 2))
             peaks = raise_peaks(peaks, magnitudes(now))
@@ -103,7 +103,7 @@ def _needed_gain(state: Record, at: int, gain: float) -> float:
     most = peak + _MOST_A_BEND * bend
     if most * gain > _CEILING:
         for index in range(state.pair_count):
-            samples = shaped_of(pair_of(state, np.int64(index))) + (at - BLOCK_FLOATS)
+            samples = shaped_of(pair_of(state, index)) + (at - BLOCK_FLOATS)
             peak = max(peak, _peak_between(samples))
         most = peak + _MISSED_A_BEND * bend
     return min(_CEILING / most, 1.0)
@@ -125,7 +125,7 @@ def _limit_block(state: Record, at: int) -> None:
         gains = (done * done * limits[0] + left * left * limits[2]) * 0.5
         gains += (done * left + 0.5) * limits[1]
         for index in range(state.pair_count):
-            oldest = shaped_of(pair_of(state, np.int64(index))) + (at - 3 * BLOCK_FLOATS)
+            oldest = shaped_of(pair_of(state, index)) + (at - 3 * BLOCK_FLOATS)
             store(oldest, load_two_blocks(oldest) * gains)
 
 

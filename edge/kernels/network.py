@@ -97,7 +97,7 @@ def _block_cost(layer: Record, positions: int) -> int:
 @kernel
 def _convolve(state: Record, layer: Record, inputs: Pointer, out: Pointer, budget: int) -> int:
     program, sums = program_of(state), integers_at(state, state.sums)
-    first, block = np.int64(state.tile), np.int64(state.block)
+    first, block = state.tile, state.block
     while budget > 0 and first < layer.positions:
         positions = TILE_POSITIONS if first + TILE_POSITIONS <= layer.positions else 1
         cost, end = _block_cost(layer, positions), block
@@ -157,7 +157,7 @@ def _fill_with_silence(state: Record, start: int) -> None:
 
 @kernel
 def forget_history(state: Record) -> None:
-    _fill_with_silence(state, np.int64(0))
+    _fill_with_silence(state, 0)
 
 
 @kernel
@@ -207,7 +207,7 @@ def advance_network(state: Record, features: Pointer, budget: int) -> int:
     program = program_of(state)
     layers = program.encoder_layers + program.head_layers
     while budget > 0 and state.layer < layers:
-        index = np.int64(state.layer)
+        index = state.layer
         out = _activations(state, index)
         if index < 0:
             gain, zero = program.input_gain, program.input_zero

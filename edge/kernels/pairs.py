@@ -9,8 +9,6 @@ from __future__ import annotations
 import ctypes
 from typing import Any
 
-import numpy as np
-
 from edge.kernels.banks import BANK_BYTES, CASCADES
 from edge.kernels.cascade import BLOCK_FLOATS, STATE_FLOATS
 from edge.kernels.pcm import from_floats, role_of, to_floats
@@ -95,9 +93,9 @@ def _place(state: Record, slot: int, channel: int) -> int:
 @kernel
 def assign_channels(state: Record, roles: Pointer) -> None:
     """Left and right come first, and the LFEs last, in pairs that are not filtered."""
-    channels = np.int64(state.channels)
+    channels = state.channels
     left = right = -1
-    centres = others = slot = np.int64(0)
+    centres = others = slot = 0
     for index in range(channels // 2 + 1):
         pair_of(state, index).channels[0] = pair_of(state, index).channels[1] = -1
     for channel in range(channels):
@@ -120,7 +118,7 @@ def assign_channels(state: Record, roles: Pointer) -> None:
             if channel not in (left, right) and is_lfe == wants_lfe:
                 slot = _place(state, slot, channel)
         state.pair_count = (slot + 1) >> 1
-        slot = 2 * np.int64(state.pair_count)
+        slot = 2 * state.pair_count
     state.is_one_pair = channels == 2 and state.pair_count == 1 and left <= 0
 
 
@@ -129,7 +127,7 @@ def read_frames(state: Record, pcm: Pointer, frames: int, sample_format: int) ->
     """Into the pairs, at the cursor."""
     never_inline()
     channels, at, scratch = state.channels, 2 * state.cursor, floats_at(state, state.scratch)
-    first = plain_of(pair_of(state, np.int64(0))) + at
+    first = plain_of(pair_of(state, 0)) + at
     to_floats(first if state.is_one_pair else scratch, pcm, frames * channels, sample_format)
     for slot in range(0 if state.is_one_pair else 2 * state.pair_count):
         pair = pair_of(state, slot >> 1)
@@ -153,7 +151,7 @@ def _interleave(state: Record, at: int, frames: int) -> Pointer:
 @inlined_kernel
 def write_frames(state: Record, out: Pointer, frames: int, sample_format: int) -> None:
     """Those that are the latency behind the cursor."""
-    at, first = 2 * state.cursor - DELAY_FLOATS, shaped_of(pair_of(state, np.int64(0)))
+    at, first = 2 * state.cursor - DELAY_FLOATS, shaped_of(pair_of(state, 0))
     values = first + at if state.is_one_pair else _interleave(state, at, frames)
     from_floats(out, values, frames * state.channels, sample_format)
 
@@ -162,6 +160,6 @@ def write_frames(state: Record, out: Pointer, frames: int, sample_format: int) -
 def keep_delayed(state: Record) -> None:
     """At the end of a period."""
     for index in range(state.pair_count):
-        shaped = shaped_of(pair_of(state, np.int64(index)))
+        shaped = shaped_of(pair_of(state, index))
         for at in range(-DELAY_FLOATS, 0, BLOCK_FLOATS):
             store(shaped + at, load_two_blocks(shaped + (at + PERIOD_FLOATS)))

@@ -11,6 +11,7 @@ from numba import types
 
 from edge.kernels.simd.memory import (
     POINTER_BYTES,
+    TARGET,
     Pointer,
     address_of,
     floats_at,
@@ -147,6 +148,17 @@ def _saturated_shorts(builder: Any, values: Any) -> Any:
     return shuffle(builder, joined(builder, parts), range(count))
 
 
+def _packed_shorts(builder: Any, values: Any) -> Any:
+    """AVX2 rounds as it converts, and saturates as it packs, within each half of a register."""
+    words, shorts = ir.VectorType(INT32, 8), ir.VectorType(INT16, 16)
+    scaled = parts_of(builder, builder.fmul(values, constant(values, 2.0**15)), 8)
+    rounded = [foreign(builder, "x86.avx.cvt.ps2dq.256", words, part) for part in scaled]
+    pairs = zip(rounded[::2], rounded[1::2], strict=True)
+    packed = [foreign(builder, "x86.avx2.packssdw", shorts, *pair) for pair in pairs]
+    order = [4 * quarter + lane for quarter in (0, 2, 1, 3) for lane in range(4)]
+    return joined(builder, [shuffle(builder, part, order) for part in packed])
+
+
 def _encoder(name: str, lanes: int) -> Callable[..., None]:
     size, used = abi.SAMPLE_FORMATS[name]
     full_scale = 2.0 ** (8 * used - 1)
@@ -159,6 +171,9 @@ def _encoder(name: str, lanes: int) -> Callable[..., None]:
             return
         if name == "s16le" and IS_AARCH64:
             write(builder, pcm, _saturated_shorts(builder, values), align=1)
+            return
+        if name == "s16le" and TARGET.has("avx2") and lanes > 1:
+            write(builder, pcm, _packed_shorts(builder, values), align=1)
             return
         values = select_by(builder, "<", values, constant(values, 1 - max(1 / full_scale, 2**-24)))
         if used < 3:  # this sum has the rounded integer in its low bits
@@ -284,12 +299,17 @@ def can_hold(pcm: Pointer, frames: int, channels: int, sample_format: int) -> bo
 
 
 @inlined_kernel
-def edge_check(pcm: Pointer, frames: int, channels: int, sample_format: int) -> int:
+def check_pcm(pcm: Pointer, frames: int, channels: int, sample_format: int) -> int:
     if not 1 <= channels <= abi.MAX_CHANNELS:
         return abi.BAD_CHANNELS
     if not can_hold(pcm, frames, channels, sample_format):
         return abi.BAD_ARGUMENT
     return _check_floats(pcm, frames * channels) if sample_format == F32 else 0
+
+
+@kernel
+def edge_check(pcm: Pointer, frames: int, channels: int, sample_format: int) -> int:
+    return check_pcm(pcm, frames, channels, sample_format)
 
 
 @kernel
@@ -304,4 +324,4 @@ def check_audio(pcm: Pointer, out: Pointer, frames: int, channels: int, sample_f
         return abi.BAD_ARGUMENT
     if overtakes(out, pcm, frames * channels * SAMPLE_BYTES[sample_format]):
         return abi.BAD_ARGUMENT
-    return edge_check(pcm, frames, channels, sample_format)
+    return check_pcm(pcm, frames, channels, sample_format)

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import numpy as np
-
-from edge.kernels.pcm import F32, can_hold, edge_check, from_floats, overtakes, to_floats
+from edge.kernels.pcm import F32, can_hold, check_pcm, from_floats, overtakes, to_floats
 from edge.kernels.processor import PLANAR_FRAMES, begin_call, check_results, process, stream_of
 from edge.kernels.simd.memory import (
     POINTER_BYTES,
@@ -29,10 +27,10 @@ def _check_planes(
         return abi.BAD_ARGUMENT
     for channel in range(channels):
         source = pointer_at(pcm, channel)
-        status = edge_check(source, frames, np.int32(1), sample_format)
+        status = check_pcm(source, frames, 1, sample_format)
         if status < 0:
             return status
-        if not can_hold(pointer_at(out, channel), frames, np.int32(1), sample_format):
+        if not can_hold(pointer_at(out, channel), frames, 1, sample_format):
             return abi.BAD_ARGUMENT
         for other in range(channels):
             if overtakes(pointer_at(out, other), source, frames * SAMPLE_BYTES[sample_format]):
@@ -60,17 +58,17 @@ def edge_process_planar(
         return status
     begin_call(processor)
     plane = floats_at(processor, processor.interleaved)
-    mixed, code, decisions = plane + PLANAR_FRAMES, np.int64(sample_format), np.int64(0)
+    mixed, decisions = plane + PLANAR_FRAMES, 0
     for first in range(0, frames, PLANAR_FRAMES):
-        count, at = min(frames - first, PLANAR_FRAMES), first * SAMPLE_BYTES[code]
+        count, at = min(frames - first, PLANAR_FRAMES), first * SAMPLE_BYTES[sample_format]
         for channel in range(channels):
-            to_floats(plane, pointer_at(pcm, channel) + at, count, code)
+            to_floats(plane, pointer_at(pcm, channel) + at, count, sample_format)
             for frame in range(count):
                 mixed[frame * channels + channel] = plane[frame]
         audio = bytes_at(mixed, 0)
-        decisions = process(processor, audio, audio, count, np.int64(F32), results, decisions)
+        decisions = process(processor, audio, audio, count, F32, results, decisions)
         for channel in range(channels):
             for frame in range(count):
                 plane[frame] = mixed[frame * channels + channel]
-            from_floats(pointer_at(out, channel) + at, plane, count, code)
+            from_floats(pointer_at(out, channel) + at, plane, count, sample_format)
     return int(decisions)

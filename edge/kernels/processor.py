@@ -10,8 +10,6 @@ from __future__ import annotations
 
 import ctypes
 
-import numpy as np
-
 from edge.kernels.banks import are_valid_presets
 from edge.kernels.controls import choose_preset, prepare_controls, take_controls
 from edge.kernels.decision import decide, follow_speech, forget_decisions
@@ -36,6 +34,7 @@ from edge.kernels.simd.memory import (
     program_of,
     real,
     result_at,
+    single,
     stack_room,
     state_at,
     whole,
@@ -63,17 +62,17 @@ def _lay_out(
     processor: Record, model: Pointer, tagger_model: Pointer, sample_rate: int, channels: int
 ) -> int:
     """Returns the bytes of the whole, wherever it is placed."""
-    start, stream = first_buffer(processor, np.int64(_HEAD_BYTES)), state_at(scratch_state(), 0)
+    start, stream = first_buffer(processor, _HEAD_BYTES), state_at(scratch_state(), 0)
     stream_bytes = lay_out(stream, program_at(model, 0), sample_rate, channels)
     processor.delay_frames = whole(real(sample_rate) * abi.DECISION_DELAY_SECONDS)
     processor.stream, end = reserve(start, stream_bytes >> 2)
     early_samples = (processor.delay_frames >> stream.halvings) + BLOCK_LANES
     processor.early_samples, end = reserve(end, early_samples)
-    processor.equalizer, end = reserve(end, equalizer_bytes(channels, np.int64(abi.BANKS)) >> 2)
-    processor.interleaved, end = reserve(end, np.int64(PLANAR_FRAMES * (channels + 1)))
+    processor.equalizer, end = reserve(end, equalizer_bytes(channels, abi.BANKS) >> 2)
+    processor.interleaved, end = reserve(end, PLANAR_FRAMES * (channels + 1))
     if address_of(tagger_model):
         processor.tagger, end = reserve(end, edge_tagger_size(tagger_model) >> 2)
-        processor.tag_scores, end = reserve(end, np.int64(program_at(tagger_model, 0).output_count))
+        processor.tag_scores, end = reserve(end, program_at(tagger_model, 0).output_count)
     return int(_HEAD_BYTES + ALIGNMENT + end - start)
 
 
@@ -111,13 +110,12 @@ def edge_processor_init(
     if not are_valid_presets(presets):
         return abi.BAD_ARGUMENT
     clear(memory, needed)
-    processor, hold = processor_at(memory, 0), np.float32(abi.DEFAULT_HOLD_SECONDS)
+    processor, hold = processor_at(memory, 0), single(abi.DEFAULT_HOLD_SECONDS)
     _lay_out(processor, model, tagger_model, sample_rate, channels)
     edge_stream_init(memory + processor.stream, size, model, sample_rate, channels, roles, hold)
     if processor.tagger:
         edge_tagger_init(memory + processor.tagger, size, tagger_model)
-    equalizer, banks = memory + processor.equalizer, np.int64(abi.BANKS)
-    start_equalizer(equalizer, sample_rate, channels, roles, presets, banks)
+    start_equalizer(memory + processor.equalizer, sample_rate, channels, roles, presets, abi.BANKS)
     prepare_controls(processor)
     processor.kind = abi.PROCESSOR
     return 0
@@ -179,7 +177,7 @@ def _publish(processor: Record, result: Pointer) -> None:
     decide(stream, result_at(result, 0), stream.sample_rate)
     follow_speech(processor, stream)
     _publish_tags(processor)
-    early = np.int64(processor.delay_frames >> stream.halvings)
+    early = processor.delay_frames >> stream.halvings
     copy_words(bytes_at(stream, stream.samples), bytes_at(stream, stream.intake), early)
     stream.intake = stream.samples
 
@@ -254,8 +252,7 @@ def edge_process(
     if status < 0:
         return status
     begin_call(processor)
-    none = np.int64(0)
-    return process(processor, pcm, out, np.int64(frames), np.int64(sample_format), results, none)
+    return process(processor, pcm, out, frames, sample_format, results, 0)
 
 
 @kernel
@@ -265,7 +262,7 @@ def edge_processor_tags(memory: Pointer, scores: Pointer, capacity: int) -> int:
     processor = processor_at(memory, 0)
     if not processor.tagger:
         return 0
-    count = np.int64(program_of(state_at(processor, processor.tagger)).output_count)
+    count = program_of(state_at(processor, processor.tagger)).output_count
     if capacity < count:
         return abi.TOO_SMALL
     copy_words(scores, memory + processor.tag_scores, count)

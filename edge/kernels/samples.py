@@ -10,8 +10,6 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
 from edge.kernels.halving import BLOCK_FRAMES, HISTORY_FLOATS, ODD, halve, split_phases
 from edge.kernels.pcm import F32, S16, copy_words, role_of, sample_at, to_floats
 from edge.kernels.simd.memory import Pointer, Record, bytes_at, floats_at, instruction, kernel
@@ -152,7 +150,7 @@ def _mono(state: Record) -> Pointer:
 def _finish_block(state: Record, frames: Pointer, as_shorts: bool) -> None:
     """Move `state.staged` frames, of floats or of stereo shorts, to the end of the samples."""
     weights, phases = floats_at(state, state.mix_weights), floats_at(state, state.phases)
-    count, mono = np.int64(state.staged), _mono(state)
+    count, mono = state.staged, _mono(state)
     if state.left >= 0 and state.right >= 0:
         _follow_polarity(state, frames, as_shorts)
     is_split = as_shorts and weights[0] == weights[1] == 0.5
@@ -163,7 +161,7 @@ def _finish_block(state: Record, frames: Pointer, as_shorts: bool) -> None:
             store(phases + (ODD + at), odd)
     elif state.channels > 1:
         if as_shorts:
-            to_floats(floats_at(state, state.staging), frames, 2 * count, np.int64(S16))
+            to_floats(floats_at(state, state.staging), frames, 2 * count, S16)
             frames = bytes_at(state, state.staging)
         _downmix(state, frames, mono)
     end = floats_at(state, state.intake) + state.filled
@@ -188,13 +186,13 @@ def drain(state: Record) -> None:
 def _stage(state: Record, pcm: Pointer, count: int, sample_format: int, as_shorts: bool) -> None:
     """Mono needs no downmix, so it goes straight to where one would put it."""
     staging = floats_at(state, state.staging) if state.channels > 1 else _mono(state)
-    shorts, staged = bytes_at(state, state.shorts), np.int64(state.staged)
+    shorts, staged = bytes_at(state, state.shorts), state.staged
     if as_shorts and (state.staged_as_shorts or not staged):
         copy_words(shorts + 4 * staged, pcm, count)
         state.staged_as_shorts = 1
         return
     if state.staged_as_shorts:  # the caller may change format within a block
-        to_floats(staging, shorts, 2 * staged, np.int64(S16))
+        to_floats(staging, shorts, 2 * staged, S16)
         state.staged_as_shorts = 0
     to_floats(staging + staged * state.channels, pcm, count * state.channels, sample_format)
 

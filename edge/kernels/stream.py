@@ -4,12 +4,10 @@ from __future__ import annotations
 
 import ctypes
 
-import numpy as np
-
 from edge.kernels.decision import decide
 from edge.kernels.features import advance_features, finish_features, start_features
 from edge.kernels.network import advance_network, forget_history, start_network
-from edge.kernels.pcm import check_format, edge_check
+from edge.kernels.pcm import check_format, check_pcm
 from edge.kernels.samples import drain, feed, prepare_downmix
 from edge.kernels.simd.memory import (
     Pointer,
@@ -38,7 +36,7 @@ from edge.native import abi
 from edge.native.abi import SAMPLE_BYTES
 
 RESULT_BYTES = ctypes.sizeof(abi.Result)
-UNLIMITED = np.int64(1 << 60)  # a budget that finishes any work
+UNLIMITED = 1 << 60  # a budget that finishes any work
 
 
 @kernel
@@ -89,7 +87,7 @@ def edge_stream_init(
 
 @kernel
 def edge_feed(stream: Pointer, pcm: Pointer, frames: int, sample_format: int) -> int:
-    return feed(state_at(stream, 0), pcm, np.int64(frames), np.int64(sample_format))
+    return feed(state_at(stream, 0), pcm, frames, sample_format)
 
 
 @kernel
@@ -140,14 +138,14 @@ def edge_push(
     state = state_at(stream, 0)
     if state.position + frames >= (capacity + 1) * state.sample_rate:
         return abi.TOO_SMALL
-    status = edge_check(pcm, frames, state.channels, sample_format)
+    status = check_pcm(pcm, frames, state.channels, sample_format)
     if status < 0:
         return status
-    count, left = 0, np.int64(frames)
-    while left > 0:
-        taken = feed(state, pcm, left, np.int64(sample_format))
+    count = 0
+    while frames > 0:
+        taken = feed(state, pcm, frames, sample_format)
         pcm = pcm + taken * state.channels * SAMPLE_BYTES[sample_format]
-        left -= taken
+        frames -= taken
         if state.position == state.sample_rate:
             _close_second(stream, bytes_at(results, count * RESULT_BYTES))
             count += 1
@@ -179,7 +177,7 @@ def edge_flush(stream: Pointer, result: Pointer) -> int:
 def edge_band_energies(stream: Pointer, samples: Pointer, out: Pointer) -> int:
     """The band energies of one second of mono floats at the working rate."""
     state, floats = state_at(stream, 0), floats_at(samples, 0)
-    start_spectrum(state, floats, np.int64(state.sample_rate >> state.halvings))
+    start_spectrum(state, floats, state.sample_rate >> state.halvings)
     for step in range(spectrum_steps(program_of(state))):
         step_spectrum(state, floats, floats_at(out, 0), step)
     return 0

@@ -95,6 +95,16 @@ def test_every_sample_format_gives_the_same_decisions(model, clip, clean, sample
     assert decide(model, encode(int16(clip)), sample_format=sample_format) == clean
 
 
+@given(st.lists(st.tuples(st.integers(0, 3_000), st.booleans()), max_size=40))
+def test_the_format_may_change_from_chunk_to_chunk(model, clip, chunks):
+    pcm = int16(np.column_stack([seconds(clip, 7, 10), seconds(clip, 9, 12)]))
+    stream, found, at = model.stream(RATE, 2), [], 0
+    for frames, as_floats in chunks:
+        found += stream.push(pcm[at : at + frames] / 32_768 if as_floats else pcm[at : at + frames])
+        at += frames
+    assert found + stream.push(pcm[at:]) == decide(model, pcm)
+
+
 def test_a_standard_library_array_is_interleaved(model, clip):
     pcm = stereo(int16(seconds(clip, 7, 9)))
     assert decide(model, array.array("h", pcm.tobytes()), channels=2) == decide(model, pcm)

@@ -31,7 +31,17 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 def kernel(function: Function, forceinline: bool = False) -> Function:
     options = OPTIONS | {"nogil": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return cast(Function, numba.njit(forceinline=forceinline, **options)(function))
+    dispatcher = numba.njit(forceinline=forceinline, **options)(function)
+    template = dispatcher.get_call_template
+
+    def with_wide_integers(kinds: Any, keywords: Any) -> Any:
+        """Numba would compile a copy for each width of integer, and for each constant."""
+        widened = [types.int64 if isinstance(kind, types.Integer) else kind for kind in kinds]
+        return template(widened, keywords)
+
+    if not function.__name__.startswith("edge_"):  # an entry point has the widths of C
+        dispatcher.get_call_template = with_wide_integers
+    return cast(Function, dispatcher)
 
 
 def inlined_kernel(function: Function) -> Function:
@@ -187,6 +197,10 @@ def quotient(builder: Any, value: Any, constant: Any) -> Any:
     """Of a count by a constant, by way of 32 bits."""
     sides = (builder.trunc(side, ir.IntType(32)) for side in (value, constant))
     return builder.zext(builder.udiv(*sides), ir.IntType(64))
+
+
+single = cast(Callable[[float], float], np.float32)
+narrow = cast(Callable[[int], int], np.int32)
 
 
 @kernel

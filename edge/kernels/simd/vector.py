@@ -139,6 +139,10 @@ def pair_sums(builder: Any, shorts: Any) -> Any:
         name, result = "aarch64.neon.saddlp.v4i32.v8i16", ir.VectorType(INT32, LANES)
         parts = parts_of(builder, shorts, 2 * LANES)
         return joined(builder, [foreign(builder, name, result, part) for part in parts])
+    if TARGET.has("avx2"):
+        name, result = "x86.avx2.pmadd.wd", ir.VectorType(INT32, 8)
+        parts = parts_of(builder, shorts, 16)
+        return joined(builder, [foreign(builder, name, result, p, constant(p, 1)) for p in parts])
     words = builder.bitcast(shorts, ir.VectorType(INT32, shorts.type.count // 2))
     half = constant(words, 16)
     return builder.add(builder.ashr(words, half), builder.ashr(builder.shl(words, half), half))
@@ -227,7 +231,10 @@ def load(builder: Any, pointer: Any) -> Any:
 
 @instruction(VectorType(2))
 def load_pair(builder: Any, pointer: Any) -> Any:
-    return read(builder, pointer, 2)
+    if IS_AARCH64:
+        return read(builder, pointer, 2)
+    # Elsewhere, repeating a float as it is loaded costs less than repeating a lane.
+    return joined(builder, [read(builder, advance(builder, pointer, at), 1) for at in (0, 1)])
 
 
 @instruction(types.UniTuple(REGISTER, 2))
