@@ -29,12 +29,16 @@ def _calibrated(values: Floats) -> Quantisation:
     return _covering(*np.quantile(values, [1 - _KEPT_SHARE, _KEPT_SHARE]).tolist())
 
 
+def weight_scales(weights: Floats, bias: Floats, input_scale: float) -> Floats:
+    """For [output, weight]. A dead channel's tiny scale would push its bias out of 32 bits."""
+    least = np.abs(bias) / (input_scale * _MAX_BIAS) + 1e-9
+    return np.asarray(np.maximum(np.abs(weights).max(axis=1) / 127, least), np.float32)
+
+
 def _quantise_convolution(layer: Convolution, source: Tensor, values: Floats) -> Convolution:
     weights, float_bias = float_tensors(layer)
     weights, input_scale = weights.reshape(layer.outputs, -1), source.quantisation.scale
-    # A dead channel's tiny scale would push its bias out of 32 bits.
-    least = np.abs(float_bias) / (input_scale * _MAX_BIAS) + 1e-9
-    scales = np.maximum(np.abs(weights).max(axis=1) / 127, least).astype(np.float32)
+    scales = weight_scales(weights, float_bias, input_scale)
     rounded = np.rint(weights / scales[:, None])
     # Rounding shifts each output's mean, which the bias takes back (Nagel et al. 2019).
     shift = (rounded * scales[:, None] - weights) @ patches(layer, values).mean(axis=(0, 1, 2))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,6 +18,7 @@ from edge.system.outputs import Outputs
 if TYPE_CHECKING:
     from train.data.clips import Clip
     from train.data.tagged_clips import Split
+    from train.data.training_set import TrainingSet
 
 
 def add_work(parser: argparse.ArgumentParser) -> None:
@@ -60,10 +61,27 @@ def add_fitting(parser: argparse.ArgumentParser, out: str) -> None:
         add_more(parser)
 
 
-def add_copies(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--variants", type=at_least(0), default=2, help="degraded copies of each clip (%(default)s)"
+def add_mixing(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "--variants",
+        type=at_least(0),
+        default=2,
+        help="how many more times each second is degraded and mixed anew (%(default)s)",
     )
+    add("--teacher", type=Path, metavar="FILE.tflite", help="learn from this copy of YAMNet too")
+
+
+def training_set(
+    options: argparse.Namespace, training: Sequence[Clip], validation: Sequence[Clip]
+) -> TrainingSet:
+    from train.augment.methods import parse_combination
+    from train.data.training_set import TrainingSet
+    from train.fitting.teacher import Teacher
+
+    teacher = Teacher(options.teacher) if options.teacher else None
+    settings = options.cache, options.jobs, options.variants, parse_combination(options.augment)
+    return TrainingSet(training, validation, *settings, teacher)
 
 
 def add_audio(parser: argparse.ArgumentParser) -> None:
@@ -116,14 +134,17 @@ def add_tagged_data(parser: argparse.ArgumentParser, name: str = "data") -> None
     add_use(parser)
 
 
-def tagged_split(options: argparse.Namespace, seed: int, outputs: Outputs) -> Split:
+def tagged_split(
+    options: argparse.Namespace, seed: int, outputs: Outputs, hold_out: bool = True
+) -> Split:
     """It protects the recordings that it leaves out too."""
     from dataclasses import replace
 
     from train.console import console
     from train.data.tagged_clips import choose_tags, read_tagged, spelt_as, split_tagged
 
-    clips = read_tagged(options.data, options.audio, encoding=options.encoding)
+    has_teacher = bool(vars(options).get("teacher"))
+    clips = read_tagged(options.data, options.audio, has_teacher, encoding=options.encoding)
     tags = choose_tags(clips, options.tag)
     test = spelt_as(read_tagged(options.test, options.audio, encoding=options.encoding), tags)
     if shared := {clip.path for clip in test} & {c.path for c in clips if c.split != "test"}:
@@ -131,7 +152,7 @@ def tagged_split(options: argparse.Namespace, seed: int, outputs: Outputs) -> Sp
     clips += [replace(clip, split="test") for clip in test]
     outputs.protect([*options.test, *(clip.path for clip in clips)])
     split = split_tagged(
-        list({clip.path: clip for clip in clips}.values()), tags, options.use, seed
+        list({clip.path: clip for clip in clips}.values()), tags, options.use, seed, hold_out
     )
     left_out = len(clips) - len(split.training + split.validation + split.test)
     console.print(f"{split}; {left_out} left out by licence or weight")
@@ -146,12 +167,14 @@ def outputs_of(options: argparse.Namespace) -> Outputs:
 
 
 def claim_models(options: argparse.Namespace, *paths: Path, ending: str = ".edge") -> Outputs:
-    """Before the work. A model that `--fine-tune` or `--teacher` names is an input."""
+    """Before the work. A model that an option names is an input."""
     for path in paths:
         named = path.suffix == ending and not path.is_dir()
         require(named, f"{path}: --out must name a file that ends in {ending}")
     outputs = outputs_of(options)
-    outputs.protect(model_files(*(vars(options).get(name) for name in ("fine_tune", "teacher"))))
+    outputs.protect(
+        model_files(*(vars(options).get(name) for name in ("fine_tune", "add_to", "teacher")))
+    )
     outputs.claim(*paths, new_folders=True)
     return outputs
 

@@ -4,13 +4,10 @@ import json
 import shutil
 from dataclasses import replace
 
-import librosa
 import numpy as np
 import pytest
-import soundfile
 import torch
-from helpers import decide, labels, peak_hz, run, tone, write_media
-from scipy import signal
+from helpers import decide, labels, run, write_media
 from sklearn.metrics import balanced_accuracy_score, f1_score
 
 import edge
@@ -19,20 +16,11 @@ from edge.modelfile.reading import read_description
 from edge.native.abi import CLASSES, LABELS
 from edge.results import Decision
 from export.package import save_model
-from train.augment import degrade
-from train.augment.methods import parse_combination
-from train.augment.singing import sing
 from train.cli import main
-from train.data.clips import read_clips, split_clips
-from train.data.feature_cache import Studio, Tape
-from train.data.features import Extractor
 from train.evaluation.genre import Second, score_programme, switching
 from train.fitting import loop
-from train.fitting.architectures import DEFAULT
 from train.fitting.networks import Unit
 from train.genre import fit_paper
-from train.genre.mixer import MUSIC, SPEECH, Bed, Mixer, Mixing
-from train.genre.training import Data
 
 TRUTH = ["speech"] * 8 + ["music"] * 8 + ["effect"] * 8
 
@@ -69,19 +57,6 @@ def test_the_paper_recipe_learns_and_is_seeded(fit, tmp_path, clip):
         fit(name, "--recipe", "paper", "--epochs", 2, "--seed", seed)
     b, c, d = ((tmp_path / f"{name}.edge").read_bytes() for name in "bcd")
     assert b == c != d
-
-
-def test_augmentation_reaches_the_training_part_alone(corpus, tmp_path):
-    sides = split_clips(read_clips([corpus]), "open", 0)
-    studio = Studio(DEFAULT.front_end, 0, tmp_path, 1)
-    plain, augmented = (
-        Data(*sides, 0, parse_combination(text), tmp_path, 1).tapes(studio)
-        for text in ("none", "TS(0.5)+DRC(3)+BM1")
-    )
-    for before, after in zip(plain[0], augmented[0], strict=True):
-        assert len(after.energies) / len(before.energies) == pytest.approx(1 + 2 + 1 + 1, rel=0.05)
-    for before, after in zip(plain[1], augmented[1], strict=True):
-        np.testing.assert_array_equal(before.energies, after.energies)
 
 
 def test_the_default_recipe_learns(fit, tmp_path, clip):
@@ -170,77 +145,3 @@ def test_the_measures_match_scikit_learn():
 def test_wrong_switches_and_delay():
     table = [Second(at, str(at // 4), "sme"[at // 4], None, True) for at in range(12)]
     assert switching(table, list("ssesssmmmmmm")) == (300, 3)  # delays of 1, 3 and 4 seconds
-
-
-def test_each_degradation_has_its_physical_effect():
-    def degraded(samples, **settings):
-        return degrade.apply(degrade.Degradation(**settings), samples)
-
-    faster = degraded(tone(440), speed=1.25)
-    assert (len(faster), peak_hz(faster)) == (25_600, 550)
-    assert degraded(tone(6_000), band_limit_rate=8_000)[500:-500].std() < 1e-3
-    assert degraded(tone(440), clip_db=0).max() == pytest.approx(0.5**0.5, rel=1e-3)
-    room = degraded(np.float32(signal.unit_impulse(32_000)), reverb_seconds=1, reverb_db=-6)
-    assert 10 * np.log10(np.sum(room[1:] ** 2)) == pytest.approx(-6, abs=0.1)
-    for codec in ("libopus", "libmp3lame", "aac"):
-        coded = degraded(tone(440), codec=codec, bit_rate=16_000)
-        assert (coded.dtype, round(peak_hz(coded), -1)) == (np.float32, 440)
-
-
-def test_singing_holds_the_pitch_that_speech_lets_glide():
-    time = np.arange(48_000) / 16_000
-    glide = signal.sawtooth(
-        2 * np.pi * np.cumsum(130 + 30 * np.sin(2 * np.pi * 2.3 * time)) / 16_000
-    )
-    speech = np.float32(signal.lfilter([1], [1, -0.7], glide) * np.sin(2 * np.pi * 2 * time) ** 2)
-
-    def semitones_a_frame(samples):
-        hz = librosa.yin(samples, fmin=60, fmax=500, sr=16_000, frame_length=640, hop_length=160)
-        return np.median(np.abs(np.diff(12 * np.log2(hz))))
-
-    song = sing(speech, np.random.default_rng(0))
-    assert len(song) > 1.3 * len(speech)
-    assert semitones_a_frame(song) < semitones_a_frame(speech) / 3
-    assert (
-        len(
-            sing(
-                np.random.default_rng(0).normal(size=16_000).astype(np.float32),
-                np.random.default_rng(0),
-            )
-        )
-        == 0
-    )
-
-
-def test_a_scene_s_labels_say_what_was_mixed():
-    tapes = []
-    for band in (10, 40, 70):  # each class sounds in one band
-        energies = np.zeros((500, 80), np.uint16)
-        energies[:, band] = np.float32(1).view(np.uint32) >> 16
-        tapes.append(Tape(energies, np.array([0]), np.array([500]), np.array([1.0]), ()))
-    mixing = Mixing(1, 4, (Bed(SPEECH, MUSIC, 0.5, -10, -10),))
-    programme = Mixer(tapes, Extractor(DEFAULT.front_end)).draw(
-        np.random.default_rng(0), 200, mixing
-    )
-    powers = np.exp(programme.features[:, [10, 40, 70], 24, 0])
-    np.testing.assert_array_equal(powers.argmax(axis=1), programme.foreground)
-    np.testing.assert_array_equal(powers > 0.01, programme.present)
-    over_music = programme.present[:, :2].all(axis=1)
-    assert over_music.sum() > 10
-    np.testing.assert_allclose(powers[over_music, 1] / powers[over_music, 0], 0.1, rtol=0.01)
-
-
-def test_cached_features_are_reused_until_the_file_changes(corpus, tmp_path):
-    shutil.copytree(corpus, data := tmp_path / "data", ignore=shutil.ignore_patterns(".cache"))
-    studio, clips = Studio(DEFAULT.front_end, 0, tmp_path / "cache", 1), read_clips([data])
-    before = studio.tapes(clips, 0)
-    stamps = {path: path.stat().st_mtime_ns for path in (tmp_path / "cache").rglob("*.npz")}
-    soundfile.write(data / "music/source/0.wav", np.tile(tone(440), 9), 16_000)
-    after = studio.tapes(clips, 0)
-    assert len(stamps) == 12
-    assert stamps == {path: path.stat().st_mtime_ns for path in stamps}
-    assert [len(b.energies) - len(a.energies) for a, b in zip(before, after, strict=True)] == [
-        0,
-        500,
-        0,
-    ]

@@ -1,10 +1,10 @@
-"""What happens to audio on its way to a TV, applied to the waveform: speed, rooms, clipping,
+"""What happens to audio on its way to a TV, applied to the waveform: rooms, clipping,
 band limits and real codecs. Drawing a degradation is apart from applying it, so it can be replayed.
 """
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import av
 import numpy as np
@@ -16,12 +16,18 @@ from train.data.features import RATE
 
 # encoder: its lowest and highest bit rates, for mono at 16 kHz
 _CODECS = {"libopus": (8_000, 20_000), "libmp3lame": (16_000, 32_000), "aac": (12_000, 28_000)}
-_SPEEDS = np.arange(40, 63) / 50  # simple ratios resample fastest
+_TELEPHONE_RATE = 8_000
+_TELEPHONE_CODECS = (("g723_1", 6_300), ("g726", 16_000), ("libopus", 7_000), ("pcm_mulaw", 64_000))
+# The quickest settings, which are also the coarsest.
+_QUICK = {
+    "libopus": {"compression_level": "0"},
+    "libmp3lame": {"compression_level": "7"},
+    "aac": {"aac_coder": "fast"},
+}
 
 
 @dataclass(frozen=True)
 class Degradation:
-    speed: float = 1.0  # pitch follows, as on a tape
     reverb_seconds: float = 0.0  # to fall by 60 dB
     reverb_db: float = 0.0  # against the direct sound
     clip_db: float | None = None  # where the waveform is cut, above its RMS
@@ -34,15 +40,19 @@ class Degradation:
 def draw(random: np.random.Generator) -> Degradation:
     codec = str(random.choice(list(_CODECS)))
     return Degradation(
-        speed=float(random.choice(_SPEEDS)),
-        reverb_seconds=random.uniform(0.15, 1.3) if random.random() < 0.45 else 0.0,
+        reverb_seconds=random.uniform(0.15, 1.3) if random.random() < 0.3 else 0.0,
         reverb_db=random.uniform(-15, 3),
-        clip_db=random.uniform(0, 12) if random.random() < 0.15 else None,
-        band_limit_rate=int(random.choice([8_000, 11_025, RATE], p=[0.08, 0.07, 0.85])),
-        codec=codec if random.random() < 0.15 else None,
+        clip_db=random.uniform(0, 12) if random.random() < 0.08 else None,
+        band_limit_rate=int(random.choice([8_000, 12_000, RATE], p=[0.04, 0.04, 0.92])),
+        codec=codec if random.random() < 0.08 else None,
         bit_rate=int(random.integers(*_CODECS[codec])),
         seed=int(random.integers(2**32)),
     )
+
+
+def by_telephone(degradation: Degradation, random: np.random.Generator) -> Degradation:
+    codec, bit_rate = _TELEPHONE_CODECS[random.choice(4, p=[0.15, 0.3, 0.3, 0.25])]
+    return replace(degradation, band_limit_rate=_TELEPHONE_RATE, codec=codec, bit_rate=bit_rate)
 
 
 def _room(seconds: float, level_db: float, seed: int) -> Floats:
@@ -57,39 +67,39 @@ def _room(seconds: float, level_db: float, seed: int) -> Floats:
     return response
 
 
-def _through_codec(samples: Floats, codec: str, bit_rate: int) -> Floats:
+def _through_codec(samples: Floats, rate: int, codec: str, bit_rate: int) -> tuple[Floats, int]:
+    """The decoded samples at the level that they had, and their rate."""
     encoder = av.CodecContext.create(codec, "w")
     assert isinstance(encoder, av.AudioCodecContext)
-    encoder.sample_rate, encoder.layout, encoder.bit_rate = RATE, "mono", bit_rate
-    encoder.format = "flt" if codec == "libopus" else "fltp"
-    # The quickest settings, which are also the coarsest.
-    quick = {"libopus": "0", "libmp3lame": "7"}
-    encoder.options = (
-        {"compression_level": quick[codec]} if codec in quick else {"aac_coder": "fast"}
-    )
-    frame = av.AudioFrame.from_ndarray(samples[None], encoder.format.name, "mono")
-    frame.sample_rate, frame.pts = RATE, 0
+    assert encoder.codec.audio_formats is not None
+    encoder.sample_rate, encoder.layout, encoder.bit_rate = rate, "mono", bit_rate
+    encoder.format, encoder.options = encoder.codec.audio_formats[0], _QUICK.get(codec, {})
+    gain = np.float32(0.7 / (np.abs(samples).max() + 1e-9))
+    frame = av.AudioFrame.from_ndarray(samples[None] * gain, "flt", "mono")
+    frame.sample_rate, frame.pts = rate, 0
     packets = encoder.encode(frame) + encoder.encode(None)
 
-    decoder = av.CodecContext.create(encoder.codec.canonical_name, "r")
+    decoder = av.CodecContext.create(
+        codec if codec == "g726" else encoder.codec.canonical_name, "r"
+    )
     assert isinstance(decoder, av.AudioCodecContext)
-    decoder.extradata = encoder.extradata
+    decoder.extradata, decoder.sample_rate, decoder.layout = encoder.extradata, rate, "mono"
+    decoder.options = {"bits_per_coded_sample": str(bit_rate // rate)}  # G.726 has no header
     frames = [frame for packet in packets for frame in decoder.decode(packet)]
-    decoded = np.concatenate([frame.to_ndarray()[0] for frame in frames], dtype=np.float32)
-    return resample(decoded, frames[0].sample_rate, RATE)
+    decoded = np.concatenate([frame.to_ndarray()[0] for frame in frames])
+    full_scale = 32_768 if decoded.dtype == np.int16 else 1
+    return decoded / (full_scale * gain), frames[0].sample_rate
 
 
 def apply(degradation: Degradation, samples: Floats) -> Floats:
-    samples = resample(samples, round(RATE * degradation.speed), RATE)
     if degradation.reverb_seconds:
         room = _room(degradation.reverb_seconds, degradation.reverb_db, degradation.seed)
-        samples = signal.oaconvolve(samples, room)[: len(samples)]
+        samples = signal.fftconvolve(samples, room)[: len(samples)]
     if degradation.clip_db is not None:
         limit = float(samples.std()) * 10 ** (degradation.clip_db / 20)
         samples = samples.clip(-limit, limit)
-    narrow = resample(samples, RATE, degradation.band_limit_rate)
-    samples = resample(narrow, degradation.band_limit_rate, RATE)
+    rate = degradation.band_limit_rate
+    samples = resample(samples, RATE, rate)
     if degradation.codec:
-        scaled = samples * np.float32(0.7 / (np.abs(samples).max() + 1e-9))
-        samples = _through_codec(scaled, degradation.codec, degradation.bit_rate)
-    return samples
+        samples, rate = _through_codec(samples, rate, degradation.codec, degradation.bit_rate)
+    return resample(samples, rate, RATE)

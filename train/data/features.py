@@ -42,6 +42,13 @@ class Extractor:
             kernels.edge_band_energies(self._stages.address, second.ctypes.data, block.ctypes.data)
         return out[:, :, :frames].transpose(0, 2, 1).reshape(-1, front_end.bands)[:count]
 
+    def of_seconds(self, seconds: Floats) -> Floats:
+        """[second, sample] at `RATE` → features as [second, band, time, channel]."""
+        energies = np.empty((len(seconds), self.front_end.bands, self._padded_frames), np.float32)
+        for samples, out in zip(np.ascontiguousarray(seconds, np.float32), energies, strict=True):
+            kernels.edge_band_energies(self._stages.address, samples.ctypes.data, out.ctypes.data)
+        return self.features(energies[:, :, : self.front_end.frames].transpose(0, 2, 1))
+
     def features(self, energies: Floats) -> Floats:
         """[second, frame, band] energies → features as [second, band, time, channel]."""
         seconds, frames, bands = energies.shape

@@ -1,179 +1,113 @@
-"""A mixing desk for band powers, as [frame, band]: excerpts of tapes in, features out.
+"""What both tasks mix their examples with: waveforms at `RATE`, each near unit level.
 
-Powers of unrelated sounds add, so mixing here is close to mixing waveforms, at a tenth of the cost.
+Mixing waveforms, not band powers, lets a teacher hear the very second that the student does.
 """
 
 from __future__ import annotations
 
-import numba
+from dataclasses import dataclass
+
 import numpy as np
+import soxr
+from numpy.random import Generator
 from numpy.typing import NDArray
+from scipy import fft
 
 from edge.arrays import Floats
-from train.augment.singing import Doubles
-from train.data.feature_cache import Packed
-from train.data.features import Extractor
+from train.augment import degrade
+from train.augment.synthesis import log_uniform
+from train.data.features import RATE
+
+STEP = RATE // 10  # segments start and end on these, whose transforms are quick
+_CURVE_HZ = 700 * (np.geomspace(1, 1 + RATE / 1_400, 96) - 1)  # even on the mel scale
+_RIPPLES = np.cos(np.pi * np.outer(np.arange(1, 7), np.linspace(0, 1, 96))).T / np.arange(1, 7)
+_LEVEL_SAMPLES = RATE // 50
+
+# How much of a target comes from its label, where a teacher gives the rest.
+UNKNOWN, USUAL, SURE = 0.0, 0.45, 0.85
 
 
-@numba.njit(fastmath=True)  # type: ignore[untyped-decorator]
-def play(
-    out: Floats,
-    power: Floats,
-    tape: Packed,
-    spans: NDArray[np.int64],
-    tempos: Floats,
-    curves: Floats,
-    band_sources: NDArray[np.int64],
-    steady: bool,
-) -> None:
-    """Add each span (first frame, frames, place on the tape) to `out`, and its level to `power`.
+@dataclass(frozen=True)
+class Mixture:
+    """Whole seconds of audio, with what is known of each."""
 
-    A curve is a gain for each band, and its mean is the level that the span gets: exactly if
-    `steady`, or else against the level of its whole piece, so that pauses stay quiet.
-    """
-    bands = out.shape[1]
-    bits = np.empty(bands, np.uint32)
-    frame = bits.view(np.float32)
-    for index, (first, length, place) in enumerate(spans):
-        curve = curves[index]
-        shaped = np.empty((length, bands), np.float32)
-        plain_sum = shaped_sum = np.float32(1e-12)
-        for step in range(length):
-            source = tape[(place + int(step * tempos[index])) % len(tape)]
-            for band in range(bands):
-                bits[band] = np.uint32(source[band_sources[index, band]]) << np.uint32(16)
-            for band in range(bands):
-                shaped[step, band] = frame[band] * curve[band]
-                plain_sum += frame[band]
-                shaped_sum += shaped[step, band]
-        gain = (
-            (min(np.float32(length), 30 * plain_sum) if steady else plain_sum)
-            / shaped_sum
-            * curve.mean()
-        )
-        for step in range(length):
-            level = np.float32(0)
-            for band in range(bands):
-                out[first + step, band] += gain * shaped[step, band]
-                level += gain * shaped[step, band]
-            power[first + step] += level
+    samples: Floats
+    labels: NDArray[np.bool_]  # [second, output]
+    trust: Floats  # [second, output]: how well that second alone shows its label
+    scored: NDArray[np.bool_]  # [second]: the label holds, given the seconds before
 
 
-@numba.njit(fastmath=True)  # type: ignore[untyped-decorator]
-def _transmit(
-    mix: Floats,
-    ends: NDArray[np.int64],
-    channels: Floats,
-    curves: Floats,
-    hiss: Floats,
-    grain: Floats,
-) -> None:
-    """Pass each segment through an echo, a compressor, a noise floor and a filter."""
-    bands, first = mix.shape[1], 0
-    for index, end in enumerate(ends):
-        echo, decay, squeeze, release, place = channels[index]
-        tail, envelope = np.zeros(bands, np.float32), np.float32(1)
-        for step in range(first, end):
-            row, noise = mix[step], grain[(int(place) + step) % len(grain)]
-            envelope = max(row.sum(), release * envelope, np.float32(1e-3))
-            gain = envelope**-squeeze
-            for band in range(bands):
-                heard = row[band] + (echo * tail[band] + hiss[index, band]) * noise[band]
-                tail[band] = decay * tail[band] + (1 - decay) * row[band]
-                row[band] = heard * gain * curves[index, band]
-        first = end
+def segment_ends(
+    random: Generator, seconds: int, lengths: tuple[float, float], aligned_chance: float
+) -> NDArray[np.int64]:
+    """In samples. `aligned_chance` is that of a segment ending on a whole second."""
+    count = int(seconds / lengths[0]) + 1
+    ends = np.cumsum(np.exp(random.uniform(np.log(lengths[0]), np.log(lengths[1]), count)))
+    ends = np.where(random.random(count) < aligned_chance, ends.round(), ends)
+    return np.unique((np.rint(ends * RATE / STEP) * STEP).astype(np.int64).clip(1, seconds * RATE))
 
 
-def draw_tempos(random: np.random.Generator, count: int, chance: float) -> Floats:
-    varied = random.random(count) < chance
-    return np.where(varied, np.exp(random.uniform(-0.2, 0.2, count)), 1).astype(np.float32)
+def fitted(samples: Floats, count: int) -> Floats:
+    return samples[:count] if len(samples) >= count else np.pad(samples, (0, count - len(samples)))
 
 
-class Desk:
-    def __init__(self, extractor: Extractor) -> None:
-        self._extractor = extractor
-        front_end = extractor.front_end
-        self.frames = front_end.frames
-        self._centres_hz = np.array(front_end.band_edges_hz[1:-1])
-        self._axis = np.linspace(0, 1, front_end.bands)
-        # The power of noise in a band that spans k independent bins is gamma distributed.
-        spans = np.maximum(np.gradient(self._centres_hz) * front_end.window_seconds, 1.2)
-        grain = np.random.default_rng(0).gamma(spans, 1 / spans, (9973, front_end.bands))
-        self._grain = grain.astype(np.float32)
+def at_speed(samples: Floats, speed: float) -> Floats:
+    """Pitch follows. The speed is rounded, as simple ratios resample fastest."""
+    twentyfifths = round(25 * speed)
+    return samples if twentyfifths == 25 else soxr.resample(samples, twentyfifths, 25, "LQ")
 
-    def segment_ends(
-        self,
-        random: np.random.Generator,
-        seconds: int,
-        min_seconds: float,
-        max_seconds: float,
-        aligned_chance: float,
-    ) -> NDArray[np.int64]:
-        """In frames. `aligned_chance` is that of a segment ending on a whole second."""
-        count = int(seconds / min_seconds) + 1
-        lengths = np.exp(random.uniform(np.log(min_seconds), np.log(max_seconds), count))
-        ends = np.cumsum(lengths)
-        ends = np.where(random.random(count) < aligned_chance, ends.round(), ends)
-        frames = np.rint(ends * self.frames).astype(np.int64)
-        return np.unique(frames.clip(1, seconds * self.frames))
 
-    def _equaliser_db(self, random: np.random.Generator, count: int, depth_db: float) -> Doubles:
-        """Smooth random curves: a tilt and a few ripples."""
-        orders = np.arange(1, 7)
-        amplitudes = random.normal(0, depth_db, (count, len(orders))) / orders
-        curves: Doubles = amplitudes @ np.cos(np.pi * np.outer(orders, self._axis))
-        return curves
+def powers(samples: Floats) -> Floats:
+    """Each second's mean square."""
+    seconds = samples.reshape(-1, RATE)
+    power: Floats = np.einsum("ij,ij->i", seconds, seconds) / RATE
+    return power
 
-    def _band_limits(self, random: np.random.Generator, count: int) -> Floats:
-        def cutoffs(chance: float, low: float, high: float, otherwise: float) -> Floats:
-            drawn = np.exp(random.uniform(np.log(low), np.log(high), count))
-            return np.where(random.random(count) < chance, drawn, otherwise)[:, None]
 
-        low_pass = (self._centres_hz / cutoffs(0.25, 3_000, 7_500, 1e5)) ** random.uniform(
-            6, 40, (count, 1)
-        )
-        high_pass = (cutoffs(0.3, 60, 400, 1) / self._centres_hz) ** random.uniform(
-            2, 8, (count, 1)
-        )
-        limits: Floats = 1 / (1 + low_pass) / (1 + high_pass)
-        return limits
+def _filtered(samples: Floats, gains: NDArray[np.float64]) -> Floats:
+    """With a gain at each of `_CURVE_HZ`, and the same level as before."""
+    size = fft.next_fast_len(len(samples) + 256, real=True)
+    spectrum = fft.rfft(samples, size)
+    spectrum *= np.interp(fft.rfftfreq(size, 1 / RATE), _CURVE_HZ, gains).astype(np.float32)
+    shaped: Floats = fft.irfft(spectrum, size)[: len(samples)]
+    return shaped * np.float32(np.sqrt((samples @ samples) / (shaped @ shaped + 1e-12)))
 
-    def silence(self, seconds: int) -> Floats:
-        return np.zeros((seconds * self.frames, len(self._axis)), np.float32)
 
-    def features(self, mix: Floats) -> Floats:
-        return self._extractor.features(mix.reshape(-1, self.frames, len(self._axis)))
+def equalised(samples: Floats, random: Generator, depth_db: float) -> Floats:
+    """Through a smooth random curve: a tilt and a few ripples."""
+    return _filtered(samples, 10 ** (_RIPPLES @ random.normal(0, depth_db, 6) / 20))
 
-    def draw_curves(self, random: np.random.Generator, gains_db: Floats, depth_db: float) -> Floats:
-        """A random equaliser for each of these levels."""
-        curves = 10 ** (self._equaliser_db(random, len(gains_db), depth_db) / 10)
-        curves *= 10 ** (gains_db[:, None] / 10) / curves.mean(axis=1, keepdims=True)
-        return curves.astype(np.float32)
 
-    def band_sources(self, semitones: Doubles) -> NDArray[np.int64]:
-        """For each shift of pitch, the band that each band takes its power from."""
-        wanted_hz = self._centres_hz / 2 ** (semitones[:, None] / 12)
-        bands = np.interp(wanted_hz, self._centres_hz, np.arange(len(self._axis)))
-        return np.asarray(bands.round(), np.int64)
+def _band_limited(samples: Floats, random: Generator, low_hz: float, high_hz: float) -> Floats:
+    low_pass = (_CURVE_HZ / high_hz) ** random.uniform(6, 40)
+    high_pass = (low_hz / (_CURVE_HZ + 1)) ** random.uniform(2, 8)
+    return _filtered(samples, ((1 + low_pass) * (1 + high_pass)) ** -0.5)
 
-    def degrade(self, random: np.random.Generator, mix: Floats, ends: NDArray[np.int64]) -> None:
-        count = len(ends)
 
-        def sometimes(chance: float, low: float, high: float) -> Doubles:
-            return random.uniform(low, high, count) * (random.random(count) < chance)
+def _compressed(samples: Floats, random: Generator) -> Floats:
+    """A broadcast compressor, which lifts the quiet parts."""
+    levels = (samples.reshape(-1, _LEVEL_SAMPLES) ** 2).mean(axis=1)
+    # The peak, released at a steady rate in decibels.
+    fall = random.uniform(0.02, 0.5) * np.arange(len(levels))
+    envelope = np.maximum.accumulate(np.log(levels + 1e-3) + fall) - fall
+    gains = np.exp(-random.uniform(0.1, 0.4) * envelope)
+    smooth = np.interp(np.arange(len(samples)) / _LEVEL_SAMPLES - 0.5, np.arange(len(gains)), gains)
+    return np.asarray(samples * smooth, np.float32)
 
-        echo, decay = sometimes(0.15, 0.02, 0.6), random.uniform(0.4, 0.88, count)
-        squeeze, release = sometimes(0.3, 0.2, 0.8), random.uniform(0.6, 0.98, count)
-        channels = np.column_stack(
-            [echo, decay, squeeze, release, random.integers(9973, size=count)]
-        )
-        hiss = 10 ** (self._equaliser_db(random, count, 7.0) / 10)
-        hiss_db = np.where(random.random(count) < 0.4, random.uniform(-50, -20, count), -100)
-        hiss *= 10 ** (hiss_db[:, None] / 10) / hiss.sum(axis=1, keepdims=True)
-        # Narrow bands catch a little more or less at each sample rate, and training has only one.
-        ripple_db = random.normal(0, 0.6, (count, len(self._axis))) * (1 - self._axis) ** 2
-        gains_db = random.uniform(-8, 8, (count, 1)) + ripple_db
-        curves = self._band_limits(random, count) * 10 ** (gains_db / 10)
-        _transmit(
-            mix, ends, *(np.float32(values) for values in (channels, curves, hiss)), self._grain
-        )
+
+def transmitted(samples: Floats, random: Generator, telephone_chance: float) -> tuple[Floats, bool]:
+    """After a room, a compressor, hiss, band limits or a codec; and whether it is a telephone's."""
+    count, is_telephone = len(samples), random.random() < telephone_chance
+    if random.random() < 0.25:
+        samples = _compressed(samples, random)
+    if random.random() < 0.35:
+        hiss = equalised(random.standard_normal(count, np.float32), random, 7)
+        samples = samples + hiss * 10 ** (random.uniform(-50, -20) / 20)
+    if is_telephone:
+        samples = _band_limited(samples, random, random.uniform(200, 400), 3_400)
+    elif random.random() < 0.35:
+        low_hz, high_hz = log_uniform(random, 20, 400), log_uniform(random, 3_000, 12_000)
+        samples = _band_limited(samples, random, low_hz, high_hz)
+    drawn = degrade.draw(random)
+    samples = degrade.apply(degrade.by_telephone(drawn, random) if is_telephone else drawn, samples)
+    return fitted(samples, count), is_telephone

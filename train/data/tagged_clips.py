@@ -52,6 +52,10 @@ class TaggedClip(Clip):
         return parts or [self]
 
 
+def stretches(clips: Iterable[TaggedClip]) -> list[TaggedClip]:
+    return [stretch for clip in clips for stretch in clip.stretches()]
+
+
 def tag_key(tag: str) -> str:
     """The same for all spellings of one tag."""
     return unicodedata.normalize("NFKC", tag).casefold()
@@ -204,11 +208,24 @@ class Split:
 
 
 def split_tagged(
-    clips: Sequence[TaggedClip], tags: tuple[str, ...], allowed_use: str, seed: int
+    clips: Sequence[TaggedClip],
+    tags: tuple[str, ...],
+    allowed_use: str,
+    seed: int,
+    hold_out: bool = True,
 ) -> Split:
-    """Groups with no side of their own go 80 to 20 into training and validation."""
+    """Groups with no side of their own go 80 to 20 into training and validation.
+
+    Without `hold_out`, they all go into training.
+    """
+    stated = {clip.group for clip in clips if clip.split}
+    if not hold_out:
+        clips = [c if c.group in stated else replace(c, split="train") for c in clips]
     split = Split(tags, *deal_out(clips, VALIDATION_SHARE, allowed_use, seed))
-    for side, chosen in (("training", split.training), ("validation", split.validation)):
+    sides = {"training": split.training}
+    if hold_out and any(clip.group not in stated for clip in clips):
+        sides["validation"] = split.validation
+    for side, chosen in sides.items():
         present = {tag for clip in chosen for tag in clip.tags}
         for tag in tags:
             if tag not in present:

@@ -58,19 +58,19 @@ DEFAULT = Architecture(
     ),
     # Shapes are [band, time, channel], from [80, 48, 1].
     encoder=(
-        Convolution(16, (4, 8), (2, 2)),  # [39, 21, 16]
-        Convolution(32, (3, 3), (2, 1)),  # [19, 19, 32]
-        Convolution(48, (3, 3), (2, 2)),  # [9, 9, 48]
-        Convolution(96, (9, 1)),  # [1, 9, 96]
-        Convolution(96, (1, 3)),  # [1, 7, 96]
-        Convolution(128, (1, 3)),  # [1, 5, 128]
+        Convolution(16, (4, 8), (2, 4)),  # [39, 11, 16]
+        Convolution(32, (3, 3), (2, 1)),  # [19, 9, 32]
+        Convolution(32, (3, 3), (2, 1)),  # [9, 7, 32]
+        Convolution(112, (9, 1)),  # [1, 7, 112]
+        Convolution(112, (1, 2)),  # [1, 6, 112]
+        Convolution(160),
         MeanPool(),
-        Convolution(64),
+        Convolution(160),
+        Convolution(32),
     ),
     head=(
-        Convolution(64, (1, 2)),
-        Convolution(64, (1, 3)),
-        Convolution(64, (1, 5)),
+        Convolution(32, (1, 3)),
+        Convolution(48, (1, 6)),
         Convolution(6, activation="sigmoid"),
     ),
 )
@@ -83,12 +83,17 @@ def tagger(tag_count: int) -> Architecture:
         encoder=(
             Convolution(16, (4, 8), (2, 2)),  # [39, 21, 16]
             Convolution(32, (3, 3), (2, 2)),  # [19, 10, 32]
-            Convolution(64, (3, 3), (2, 1)),  # [9, 8, 64]
-            Convolution(64, (3, 3), (2, 1)),  # [4, 6, 64]
-            Convolution(160, (4, 1)),  # [1, 6, 160]
-            Convolution(160, (1, 3)),  # [1, 4, 160]
+            Convolution(48, (3, 3), (2, 1)),  # [9, 8, 48]
+            Convolution(128, (9, 1)),  # [1, 8, 128]
+            Convolution(144, (1, 3)),  # [1, 6, 144]
+            Convolution(144),
+            Convolution(256),
             MeanPool(),
-            Convolution(112),
+            Convolution(256),
         ),
-        head=(Convolution(96, (1, 4)), Convolution(tag_count, activation="sigmoid")),
+        head=(
+            Convolution(80),
+            Convolution(80, (1, 4)),
+            Convolution(tag_count, activation="sigmoid"),
+        ),
     )

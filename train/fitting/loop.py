@@ -17,7 +17,6 @@ from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 from edge.compiler.targets import find_target
 from train.console import console
 from train.fitting import checkpoints
-from train.fitting.networks import Classifier
 
 _CHECKPOINT_STEPS = 1_000
 
@@ -34,11 +33,11 @@ def run_steps(
     steps: int,
     seed: int,
     checkpoint: Path,
-) -> Classifier:
-    """The running average of `learner.classifier`. It resumes from `checkpoint` if that exists."""
-    classifier = learner.get_submodule("classifier")
+    name: str = "Training",
+) -> None:
+    """Leave `learner` at the running average of its weights. It resumes from `checkpoint`."""
     decay = 1 - min(150 / steps, 1)  # updated every fifth step: the last 3 % of the run
-    average = AveragedModel(classifier, multi_avg_fn=get_ema_multi_avg_fn(decay), use_buffers=True)
+    average = AveragedModel(learner, multi_avg_fn=get_ema_multi_avg_fn(decay), use_buffers=True)
     parts: dict[str, Any] = {"learner": learner, "average": average}
     parts |= {f"optimiser {at}": optimiser for at, optimiser in enumerate(optimisers)}
     if done := checkpoints.restore(checkpoint, parts) or 0:
@@ -46,7 +45,7 @@ def run_steps(
 
     quick_bfloat16 = find_target("host").has("avx512bf16")  # elsewhere float32 is quicker
     learner.train()
-    for step in track(range(done, steps), "Training", console=console):
+    for step in track(range(done, steps), name, console=console):
         random = np.random.default_rng([seed, step])  # so that resuming changes nothing
         torch.manual_seed(random.integers(2**32))
         with torch.autocast("cpu", torch.bfloat16, enabled=quick_bfloat16):
@@ -57,9 +56,9 @@ def run_steps(
             for group in optimiser.param_groups:
                 group["lr"] = optimiser.defaults["lr"] * _rate_factor(step / steps)
             optimiser.step()
-        if step % 5 == 0:
-            average.update_parameters(classifier)
-        if (step + 1) % _CHECKPOINT_STEPS == 0:
+        if (steps - 1 - step) % 5 == 0:
+            average.update_parameters(learner)
+        if (step + 1) % _CHECKPOINT_STEPS == 0 or step + 1 == steps:
             checkpoints.save(checkpoint, parts, step + 1)
-    assert isinstance(average.module, Classifier)
-    return average.module
+    learner.load_state_dict(average.module.state_dict())
+    learner.eval()

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import argparse
+from pathlib import Path
 from typing import Any
 
 from edge.cli.command import at_least
-from edge.errors import EdgeError
+from edge.errors import EdgeError, require
 from train import options as shared
 
 _FINE_TUNING: dict[str, Any] = {"steps": 2_000, "learning_rate": 2e-4}
@@ -15,6 +16,7 @@ _FINE_TUNING: dict[str, Any] = {"steps": 2_000, "learning_rate": 2e-4}
 def _fit(options: argparse.Namespace) -> None:
     import torch
 
+    from export.package import save_model
     from train.augment.methods import parse_combination
     from train.console import console
     from train.data.clips import read_clips, split_clips
@@ -22,14 +24,16 @@ def _fit(options: argparse.Namespace) -> None:
     from train.genre import fit_default, fit_paper, training
 
     is_paper = options.recipe == "paper"
-    for name in ("steps", "fine_tune") if is_paper else ("epochs",):
+    for name in ("steps", "fine_tune", "teacher") if is_paper else ("epochs",):
         if getattr(options, name) is not None:
             raise EdgeError(f"--{name.replace('_', '-')} is not for the {options.recipe} recipe")
     outputs = shared.claim_models(options, options.out)
-    augment = parse_combination(options.augment)
+    parse_combination(options.augment)  # a mistake shows before the tables are read
     if options.learning_rate is not None and not 0 < options.learning_rate <= 10:
         raise EdgeError("--learning-rate must be above 0 and at most 10")
-    clips = read_clips(options.data, encoding=options.encoding)
+    require(options.teacher or not options.save_teacher_head, "--save-teacher-head needs --teacher")
+    outputs.claim(options.save_teacher_head)
+    clips = read_clips(options.data, bool(options.teacher), encoding=options.encoding)
     sides = split_clips(clips, options.use, options.seed)
     left_out = len(clips) - sum(map(len, sides))
     console.print(
@@ -37,15 +41,19 @@ def _fit(options: argparse.Namespace) -> None:
         f"{left_out} left out by licence, weight or split"
     )
     torch.set_num_threads(options.jobs)
-    data = training.Data(*sides, options.variants, augment, options.cache, options.jobs)
+    data = shared.training_set(options, *sides)
     given = shared.given(options, "seed", "steps", "epochs", "learning_rate")
     with shared.writing_model(outputs, options.out, clips) as out:
         if is_paper:
-            confusion = training.train_paper(data, fit_paper.Recipe(**given), out)
+            trained = training.train_paper(data, fit_paper.Recipe(**given))
         else:
             recipe = fit_default.Recipe(**(_FINE_TUNING if options.fine_tune else {}) | given)
-            confusion = training.train_default(data, recipe, options.fine_tune, out)
-    Score("validation", confusion).show()
+            trained = training.train_default(data, recipe, options.fine_tune)
+        save_model(trained.description, out)
+    if trained.teacher_head and options.save_teacher_head:
+        with outputs.writing(options.save_teacher_head) as partial:
+            trained.teacher_head.save(partial)
+    Score("validation", trained.validation).show()
 
 
 def add_actions(actions: Any) -> None:
@@ -58,6 +66,12 @@ def add_actions(actions: Any) -> None:
     add("--epochs", type=at_least(1), help="of the paper recipe (30)")
     add("--learning-rate", type=float)
     shared.add_fitting(parser, "model.edge")
-    shared.add_copies(parser)
+    shared.add_mixing(parser)
+    add(
+        "--save-teacher-head",
+        type=Path,
+        metavar="FILE.npz",
+        help="also write the head that was fitted on the teacher",
+    )
     shared.add_use(parser)
     parser.set_defaults(action=_fit)

@@ -14,14 +14,19 @@ from torch.nn import functional
 from edge.arrays import Floats
 from edge.modelfile.layers import FrontEnd
 from edge.native.abi import CLASS_COUNT
+from train.augment import degrade
+from train.augment.synthesis import log_uniform
 from train.console import console
-from train.data.feature_cache import Tape, unpack
-from train.data.features import Extractor
+from train.data.features import RATE, Extractor
+from train.data.mixing import at_speed
+from train.data.sounds import Sounds
 from train.fitting.architectures import PAPER
 from train.fitting.networks import Classifier, Unit, as_input
+from train.genre.mixer import by_class
 
 MAX_SECONDS_A_CLASS = 40_000
-_PAUSE_LEVEL = 0.15  # of a piece's mean sum of magnitudes
+_EXCERPT_SECONDS = 8
+_PAUSE_LEVEL = 0.15  # of an excerpt's mean sum of magnitudes
 
 
 @dataclass(frozen=True)
@@ -40,16 +45,35 @@ class Examples:
     labels: np.ndarray
 
 
-def draw_examples(tapes: list[Tape], front_end: FrontEnd, random: np.random.Generator) -> Examples:
+def _excerpt_energies(
+    sounds: Sounds, variants: int, extractor: Extractor, random: np.random.Generator
+) -> Floats:
+    """[second, frame, band] without its pauses. All but one in `variants + 1` are degraded."""
+    front_end, samples = extractor.front_end, sounds.excerpt(random, _EXCERPT_SECONDS * RATE)
+    if random.integers(variants + 1):
+        played = at_speed(samples, log_uniform(random, 0.8, 1.25))
+        samples = degrade.apply(degrade.draw(random), played)
+    frames = extractor.band_energies(samples)
+    seconds = frames[: len(frames) // front_end.frames * front_end.frames]
+    energies = seconds.reshape(-1, front_end.frames, front_end.bands)
+    energies = energies / (energies.sum(axis=2).mean() + np.float32(1e-9))
+    heard: Floats = energies[energies.sum(axis=2).mean(axis=1) > _PAUSE_LEVEL]
+    return heard
+
+
+def draw_examples(
+    sounds: Sounds, variants: int, front_end: FrontEnd, random: np.random.Generator
+) -> Examples:
     """As many seconds of each class, all at random gains and some with less bandwidth."""
-    frames = front_end.frames
-    count = min(MAX_SECONDS_A_CLASS, max(len(tape.energies) for tape in tapes) // frames + 1)
+    classes = by_class(sounds)
+    seconds = min(MAX_SECONDS_A_CLASS, (1 + variants) * max(each.seconds for each in classes))
+    excerpts = range(int(seconds / _EXCERPT_SECONDS) + 1)
     extractor, centres_hz = Extractor(front_end), np.array(front_end.band_edges_hz[1:-1])
     features, labels = [], []
-    for label, tape in enumerate(tapes):
-        places = tape.draw_places(random, np.full(count, frames))
-        energies = unpack(tape.energies.take(places[:, None] + np.arange(frames), 0, mode="wrap"))
-        energies = energies[energies.sum(axis=2).mean(axis=1) > _PAUSE_LEVEL]
+    for label, each in enumerate(classes):
+        energies = np.concatenate(
+            [_excerpt_energies(each, variants, extractor, random) for _ in excerpts]
+        )
         gains = 10 ** (random.uniform(-45, 0, (len(energies), 1, 1)) / 20)
         cutoffs_hz = np.exp(random.uniform(np.log(3_400), np.log(30_000), gains.shape))
         energies *= gains / (1 + (centres_hz / cutoffs_hz) ** 12)

@@ -1,128 +1,224 @@
-"""Labelled programmes mixed on the fly from tapes of band powers."""
+"""Labelled programmes, mixed from recordings of each class and from synthesised sound."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
+from enum import Enum, auto
+from itertools import pairwise
+from typing import assert_never
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.random import Generator
 
 from edge.arrays import Floats
-from edge.native.abi import CLASS_COUNT
-from train.data.feature_cache import Tape
-from train.data.features import Extractor
-from train.data.mixing import Desk, draw_tempos, play
+from edge.errors import require
+from edge.native.abi import CLASS_COUNT, CLASSES
+from train.augment import synthesis
+from train.augment.singing import sing
+from train.augment.synthesis import at_unit_level, log_uniform
+from train.data import mixing
+from train.data.features import RATE
+from train.data.mixing import SURE, UNKNOWN, USUAL, Mixture
+from train.data.sounds import Sounds
 
-# What a segment can lead with: the classes, sung speech, and speech inside loud music, as in rap.
-SPEECH, MUSIC, EFFECT, SONG, RAP = range(5)
-_LABELS = np.array([SPEECH, MUSIC, EFFECT, MUSIC, MUSIC])
+
+class Kind(Enum):
+    SPEECH = auto()
+    WHISPER = auto()
+    CARTOON = auto()  # speech, far higher and quicker
+    MUSIC = auto()
+    FAST_MUSIC = auto()
+    SONG = auto()  # speech with its vowels held on notes
+    RAP = auto()  # speech inside loud music
+    EFFECT = auto()
+    MACHINE = auto()
+    RUMBLE = auto()
+    CROWD = auto()
+    UNLABELLED = auto()  # for a teacher alone
+
+
+_CLASSES = {
+    **dict.fromkeys((Kind.SPEECH, Kind.WHISPER, Kind.CARTOON), 0),
+    **dict.fromkeys((Kind.MUSIC, Kind.FAST_MUSIC, Kind.SONG, Kind.RAP), 1),
+    **dict.fromkeys((Kind.EFFECT, Kind.MACHINE, Kind.RUMBLE, Kind.CROWD), 2),
+}
+# A teacher often mistakes these, or their class is beyond doubt.
+_SURE_KINDS = (Kind.WHISPER, Kind.CARTOON, Kind.FAST_MUSIC, Kind.MACHINE, Kind.RUMBLE)
 _PAUSE_POWER = 10 ** (-20 / 10)  # a second this far under its segment is a pause
-_TRACE_DB = -25  # a bed quieter than this does not count as present
+_RUMBLE_MASKING = 0.03  # most of its power lies under all else
 
 
 @dataclass(frozen=True)
 class Bed:
     """A second sound that may lie under a foreground."""
 
-    under: int
-    sound: int
+    under: tuple[Kind, ...]
+    sound: Kind
     chance: float
     min_gain_db: float
     max_gain_db: float
 
 
 @dataclass(frozen=True)
-class Mixing:
-    min_seconds: float
-    max_seconds: float
+class Plan:
+    lengths: tuple[float, float]  # of a segment, in seconds
+    leads: tuple[tuple[Kind, float], ...]  # with their odds
     beds: tuple[Bed, ...] = ()
     augmented: bool = False
     aligned_chance: float = 1.0  # of a segment ending on a whole second
-    leads: tuple[float, ...] = (1, 1, 1, 0, 0)  # the odds of each
 
 
-TRAINING_BEDS = (
-    Bed(SPEECH, MUSIC, 0.45, -22, -2),
-    Bed(SPEECH, EFFECT, 0.30, -25, -2),
-    Bed(SPEECH, SPEECH, 0.05, -15, 0),
-    Bed(MUSIC, MUSIC, 0.08, -15, 0),
-    Bed(MUSIC, EFFECT, 0.12, -28, -8),
-    Bed(EFFECT, EFFECT, 0.35, -20, 0),
-    Bed(EFFECT, MUSIC, 0.04, -22, -12),
-    Bed(SONG, MUSIC, 0.65, -16, 3),
-    Bed(SONG, SONG, 0.1, -10, 0),
-    Bed(RAP, MUSIC, 1.0, 2, 9),
+_VOICES = (Kind.SPEECH, Kind.WHISPER, Kind.CARTOON)
+_BEDS = (
+    Bed(_VOICES, Kind.MUSIC, 0.45, -22, -2),
+    Bed(_VOICES, Kind.EFFECT, 0.27, -25, -2),
+    Bed(_VOICES, Kind.SPEECH, 0.05, -15, 0),
+    Bed(_VOICES, Kind.CROWD, 0.06, -12, 1),
+    Bed(_VOICES, Kind.RUMBLE, 0.07, -3, 16),
+    Bed(_VOICES, Kind.MACHINE, 0.02, -25, -8),
+    Bed((Kind.MUSIC,), Kind.MUSIC, 0.05, -15, 0),
+    Bed((Kind.MUSIC,), Kind.EFFECT, 0.1, -28, -8),
+    Bed((Kind.MUSIC,), Kind.RUMBLE, 0.03, -8, 8),
+    Bed((Kind.EFFECT, Kind.CROWD), Kind.EFFECT, 0.35, -20, 0),
+    Bed((Kind.EFFECT,), Kind.MUSIC, 0.02, -22, -12),
+    Bed((Kind.MACHINE,), Kind.EFFECT, 0.4, -30, -5),
+    Bed((Kind.SONG,), Kind.MUSIC, 0.7, -16, 3),
+    Bed((Kind.SONG,), Kind.SONG, 0.1, -10, 0),
+    Bed((Kind.RAP,), Kind.MUSIC, 1.0, 2, 9),
+    Bed((Kind.UNLABELLED,), Kind.UNLABELLED, 0.35, -12, 0),
 )
-VALIDATION_BEDS = (Bed(SPEECH, MUSIC, 0.5, -18, -7), Bed(SPEECH, EFFECT, 0.25, -18, -7))
+_LEADS = (
+    (Kind.SPEECH, 29),
+    (Kind.WHISPER, 1.2),
+    (Kind.CARTOON, 1.8),
+    (Kind.MUSIC, 27),
+    (Kind.FAST_MUSIC, 1.5),
+    (Kind.SONG, 5),
+    (Kind.RAP, 1.5),
+    (Kind.EFFECT, 26),
+    (Kind.MACHINE, 3),
+    (Kind.CROWD, 1),
+    (Kind.UNLABELLED, 4),
+)
+_RECORDED = ((Kind.SPEECH, 1), (Kind.MUSIC, 1), (Kind.EFFECT, 1))
+# Short segments show the encoder the most variety, and long ones show the head what lasts.
+TRAINING = (Plan((1, 3), _LEADS, _BEDS, True, 0.85), Plan((2.5, 24), _LEADS, _BEDS, True, 0.6))
+# Laid out like quickly cut material, and like a show with beds.
+VALIDATION = (
+    Plan((3, 15), _RECORDED),
+    Plan(
+        (20, 60),
+        _RECORDED,
+        (Bed(_VOICES, Kind.MUSIC, 0.5, -18, -7), Bed(_VOICES, Kind.EFFECT, 0.25, -18, -7)),
+    ),
+)
 
 
-@dataclass(frozen=True)
-class Programme:
-    features: Floats  # [second, band, time, channel]
-    foreground: NDArray[np.int64]
-    present: NDArray[np.bool_]  # [second, class]
-    audible: NDArray[np.bool_]  # the foreground itself is not pausing
-    scored: NDArray[np.bool_]  # the whole mixture is not pausing
+def by_class(sounds: Sounds) -> list[Sounds]:
+    classes = [sounds.of(label) for label in CLASSES]
+    for label, found in zip(CLASSES, classes, strict=True):
+        require(found is not None, f"the {label} on one side of the split has no sound")
+    return list(filter(None, classes))
 
 
 class Mixer:
-    def __init__(
-        self, tapes: Sequence[Tape], extractor: Extractor, sung: Tape | None = None
-    ) -> None:
-        self._tapes = [*tapes, sung or tapes[MUSIC], tapes[SPEECH]]
-        self._desk = Desk(extractor)
+    def __init__(self, sounds: Sounds, plans: tuple[Plan, ...], has_teacher: bool = False) -> None:
+        """Blocks take the plans in turn."""
+        self._plans, self._has_teacher = plans, has_teacher
+        self.sounds, self._unlabelled, self._classes = sounds, sounds.of(""), by_class(sounds)
+        self.key: object = (sounds.key, has_teacher, plans)
 
-    def _add(
-        self,
-        random: np.random.Generator,
-        mix: Floats,
-        power: Floats,
-        sound: int,
-        spans: NDArray[np.int64],
-        gains_db: Floats,
-        augmented: bool,
-    ) -> None:
-        """Fill each span (first frame, frames) from a random place on the sound's tape."""
-        tape = self._tapes[sound]
-        excerpts = np.column_stack([spans, tape.draw_places(random, spans[:, 1])])
-        tempos = draw_tempos(random, len(spans), 0.4 * augmented)
-        curves = self._desk.draw_curves(random, gains_db, 5.0 * augmented)
-        unshifted = self._desk.band_sources(np.zeros(len(spans)))
-        steady = augmented and sound == MUSIC
-        play(mix, power, tape.energies, excerpts, tempos, curves, unshifted, steady)
+    def _played(self, sounds: Sounds, random: Generator, count: int, speed: float) -> Floats:
+        excerpt = sounds.excerpt(random, round(count * (speed + 0.03)))
+        return mixing.fitted(mixing.at_speed(excerpt, speed), count)
 
-    def draw(self, random: np.random.Generator, seconds: int, mixing: Mixing) -> Programme:
-        desk = self._desk
-        ends = desk.segment_ends(
-            random, seconds, mixing.min_seconds, mixing.max_seconds, mixing.aligned_chance
-        )
-        lengths = np.diff(ends, prepend=0)
-        spans = np.column_stack([ends - lengths, lengths])
-        leads = random.choice(len(_LABELS), len(ends), p=np.divide(mixing.leads, sum(mixing.leads)))
-        labels = _LABELS[leads]
-        mix = desk.silence(seconds)
-        lead_power, bed_power = np.zeros((2, ends[-1]), np.float32)
-        present = labels[:, None] == np.arange(CLASS_COUNT)
-        for sound in np.unique(leads):
-            chosen = spans[leads == sound]
-            gains_db = np.zeros(len(chosen), np.float32)
-            self._add(random, mix, lead_power, sound, chosen, gains_db, mixing.augmented)
-        for bed in mixing.beds:
-            at = np.flatnonzero((leads == bed.under) & (random.random(len(ends)) < bed.chance))
-            gains_db = random.uniform(bed.min_gain_db, bed.max_gain_db, len(at)).astype(np.float32)
-            label = _LABELS[bed.sound]
-            power = lead_power if label == _LABELS[bed.under] else bed_power
-            self._add(random, mix, power, bed.sound, spans[at], gains_db, mixing.augmented)
-            present[at[gains_db > _TRACE_DB], label] = True
-        if mixing.augmented:
-            desk.degrade(random, mix, ends)
+    def _song(self, random: Generator, count: int) -> Floats:
+        song = sing(self._classes[0].excerpt(random, count // 2 + RATE), random)
+        if not len(song):  # nothing in it was voiced
+            return self._classes[1].excerpt(random, count)
+        return at_unit_level(np.resize(np.roll(song, random.integers(len(song))), count))
+
+    def _sound(self, kind: Kind, random: Generator, count: int, augmented: bool) -> Floats:
+        speech, music, effects = self._classes
+        speed = log_uniform(random, 0.8, 1.25) if augmented and random.random() < 0.6 else 1
+        match kind:
+            case Kind.SPEECH | Kind.RAP:
+                return self._played(speech, random, count, speed)
+            case Kind.WHISPER:
+                return synthesis.whisper(self._played(speech, random, count, speed), random)
+            case Kind.CARTOON:
+                return self._played(speech, random, count, random.uniform(1.3, 1.9))
+            case Kind.MUSIC | Kind.FAST_MUSIC:
+                speed = random.uniform(1.3, 2.1) if kind is Kind.FAST_MUSIC else speed
+                played = self._played(music, random, count, speed)
+                # At an exact level, so that a bed that counts as present can be heard.
+                return played / max(played.std(), np.float32(0.15)) if augmented else played
+            case Kind.SONG:
+                return self._song(random, count)
+            case Kind.EFFECT:
+                return self._played(effects, random, count, speed ** random.choice([1, 1, 2]))
+            case Kind.MACHINE:
+                return synthesis.machine(random.choice(list(synthesis.MACHINES)), count, random)
+            case Kind.RUMBLE:
+                return synthesis.machine("rumble", count, random)
+            case Kind.CROWD:
+                return synthesis.crowd([speech.excerpt(random, count) for _ in range(6)], random)
+            case Kind.UNLABELLED:
+                if self._unlabelled and random.random() < 0.6:
+                    return self._played(self._unlabelled, random, count, speed)
+                return self._played(self.sounds, random, count, log_uniform(random, 0.5, 2))
+            case _:
+                assert_never(kind)
+
+    def _segment(
+        self, lead: Kind, plan: Plan, random: Generator, front: Floats, back: Floats
+    ) -> tuple[Floats, set[Kind], bool]:
+        """The mix, its kinds of sound, and whether it is a telephone's.
+
+        The sounds of the lead's class are added to `front`, and what masks them to `back`.
+        """
+        layers = [(lead, 0.0)] + [
+            (bed.sound, random.uniform(bed.min_gain_db, bed.max_gain_db))
+            for bed in plan.beds
+            if lead in bed.under and random.random() < bed.chance
+        ]
+        mix = np.zeros(len(front), np.float32)
+        for kind, gain_db in layers:
+            sound = self._sound(kind, random, len(mix), plan.augmented)
+            if plan.augmented and random.random() < 0.7:
+                sound = mixing.equalised(sound, random, 5)
+            sound = sound * 10 ** (gain_db / 20)
+            mix += sound
+            side = front if _CLASSES.get(kind) == _CLASSES.get(lead) else back
+            side += sound * (_RUMBLE_MASKING**0.5 if kind is Kind.RUMBLE else 1)
+        is_telephone = False
+        if plan.augmented:
+            mix, is_telephone = mixing.transmitted(mix, random, 0.05)
+        return mix * 10 ** (random.uniform(-8, 8) / 20), {kind for kind, _ in layers}, is_telephone
+
+    def draw(self, random: Generator, number: int, seconds: int) -> Mixture:
+        plan = self._plans[number % len(self._plans)]
+        ends = mixing.segment_ends(random, seconds, plan.lengths, plan.aligned_chance)
+        kinds = [kind for kind, _ in plan.leads]
+        odds = np.array([odds * (self._has_teacher or k in _CLASSES) for k, odds in plan.leads])
+        samples, front, back = np.zeros((3, ends[-1]), np.float32)
+        labels, trust = np.zeros((len(ends), 2, CLASS_COUNT), bool), np.zeros(len(ends), np.float32)
+        for index, part in enumerate(slice(*edges) for edges in pairwise([0, *ends])):
+            lead = kinds[random.choice(len(kinds), p=odds / odds.sum())]
+            samples[part], heard, coded = self._segment(lead, plan, random, front[part], back[part])
+            if lead in _CLASSES:
+                labels[index, 0, _CLASSES[lead]] = True
+                labels[index, 1, [_CLASSES[kind] for kind in heard]] = True
+                trust[index] = SURE if coded or heard.intersection(_SURE_KINDS) else USUAL
 
         # A second belongs to the segment that covers its middle.
-        owners = ends.searchsorted((np.arange(seconds) + 0.5) * desk.frames, side="right")
-        lead, beds = (power.reshape(seconds, -1).mean(axis=1) for power in (lead_power, bed_power))
-        features = desk.features(mix)
-        audible = lead > np.maximum(_PAUSE_POWER, 0.3 * beds)
-        return Programme(
-            features, labels[owners], present[owners], audible, lead + beds > _PAUSE_POWER
+        owners = ends.searchsorted((np.arange(seconds) + 0.5) * RATE, side="right")
+        lead_power, bed_power = mixing.powers(front), mixing.powers(back)
+        audible = lead_power > np.maximum(_PAUSE_POWER, 0.3 * bed_power)
+        shown = np.where(audible, trust[owners], np.float32(UNKNOWN))
+        return Mixture(
+            samples,
+            labels[owners].reshape(seconds, -1),
+            shown[:, None].repeat(2 * CLASS_COUNT, axis=1),
+            (lead_power + bed_power > _PAUSE_POWER) & (trust[owners] > UNKNOWN),
         )

@@ -10,8 +10,10 @@ import numpy as np
 
 from edge import load
 from edge.errors import require
+from export.package import save_model
 from train.data.clips import fingerprint
-from train.data.tagged_clips import Split, TaggedClip, choose_tags
+from train.data.tagged_clips import TaggedClip, choose_tags
+from train.data.training_set import TrainingSet
 from train.evaluation.tags import Heard
 from train.studies.figures import Spread, markdown_table, write_study
 from train.studies.runs import Lab, Result, Run
@@ -23,7 +25,8 @@ def test_fold(clips: Sequence[TaggedClip], cache: Path, settings: tuple[str, Rec
     (fold, recipe), tags = settings, choose_tags(clips)
     training = [clip for clip in clips if clip.fold != fold]
     with tempfile.TemporaryDirectory() as scratch:
-        train_tagger(Split(tags, training, [], []), recipe, cache, 1, Path(scratch) / "fold.edge")
+        description, _ = train_tagger(TrainingSet(training, [], cache), tags, recipe)
+        save_model(description, Path(scratch) / "fold.edge")
         model = load(Path(scratch) / "fold.edge")
     right = [
         tags[Heard.of(model, clip.path).scores.mean(axis=0).argmax()] == clip.tags[0]

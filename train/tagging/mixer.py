@@ -1,98 +1,115 @@
-"""Seconds with known tags, mixed on the fly from a tape of tagged clips."""
+"""Scenes with known tags, mixed from tagged clips and from synthesised sound."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from itertools import pairwise
 from typing import cast
 
 import numpy as np
+from numpy.random import Generator
 from numpy.typing import NDArray
 
 from edge.arrays import Floats
-from train.data.feature_cache import Tape
-from train.data.features import Extractor
-from train.data.mixing import Desk, draw_tempos, play
+from train.augment import synthesis
+from train.data import mixing
+from train.data.features import RATE
+from train.data.mixing import SURE, UNKNOWN, USUAL, Mixture
+from train.data.sounds import Sounds
 from train.data.tagged_clips import TaggedClip
-from train.evaluation.tag_scores import truth_of
+from train.fitting.teacher import GROUPS
 
-_LAYERS = ((1.0, 0, 0), (0.45, -16, 0), (0.12, -22, -4))  # each one's chance, and its levels in dB
-_UNTAGGED_SHARE = 0.45  # of the excerpts, if there are clips with none of the tags
+_LAYERS = ((1.0, 0, 0), (0.4, -18, 0), (0.1, -22, -4))  # each one's chance, and its levels in dB
+LENGTHS = ((1, 2), (1, 3), (2, 10))  # of segments, by block: short for variety, long for the head
+_UNTAGGED_SHARE = 0.5  # of the excerpts, if there are clips with none of the tags
 # A sound is surely heard above the first level, against its own clip and against the mix, and
 # surely not below the second. A clip's tags do not say which seconds of it hold the sound.
 _HEARD, _UNHEARD = 10 ** (-12 / 10), 10 ** (-28 / 10)
-_SHIFT_SEMITONES = 1.2
-
-
-@dataclass(frozen=True)
-class Scene:
-    features: Floats  # [second, band, time, channel]
-    heard: NDArray[np.bool_]  # [second, tag]
-    known: NDArray[np.bool_]  # [second, tag]: heard, or surely not
-    shares: Floats  # [second, label]: each one's part of what is heard
+_MACHINE_CHANCE, _CROWD_CHANCE, _WHISPER_CHANCE, _WARPED_CHANCE = 0.08, 0.008, 0.008, 0.08
+Flags = NDArray[np.bool_]
 
 
 class TagMixer:
-    def __init__(self, tape: Tape, tags: Sequence[str], extractor: Extractor) -> None:
-        self._tape, self._desk = tape, Desk(extractor)
-        self._piece_tags = truth_of(cast(Sequence[TaggedClip], tape.clips), tags)
-        labels, self._piece_labels = np.unique([c.label for c in tape.clips], return_inverse=True)
-        self.label_count = len(labels)
+    """Its outputs are the tags, then the data's other labels, which teach the encoder too."""
+
+    def __init__(
+        self, sounds: Sounds, tags: Sequence[str], augmented: bool, has_teacher: bool = False
+    ) -> None:
+        self.sounds, self._augmented, self._has_teacher = sounds, augmented, has_teacher
+        clips = cast(Sequence[TaggedClip], sounds.clips)
+        others = sorted({tag for clip in clips for tag in clip.tags} - set(tags))
+        self.outputs = (*tags, *([] if has_teacher else others))
+        # Only of the shipped tags is it known what a synthesised sound is, and is not.
+        self._synthesises = augmented and set(tags) <= GROUPS.keys()
+        self._speech = sounds.of("Speech")
+        classes = [set(GROUPS.get(name, ())) for name in self.outputs]
+        self._overlaps = np.array([[bool(a & b) for b in classes] for a in classes])
+        self.key: object = (sounds.key, self.outputs, augmented, has_teacher)
+
         # A label counts by a root of its amount, so that thin ones are heard often enough.
-        chances = np.diff(tape.cumulative_chances, prepend=0)
-        amounts = np.bincount(self._piece_labels, chances)[self._piece_labels]
-        tagged = self._piece_tags.any(axis=1)
-        chances *= amounts ** np.where(tagged, -0.75, -0.35)
+        labels = np.unique([clip.label for clip in clips], return_inverse=True)[1]
+        tagged = np.array([not set(tags).isdisjoint(clip.tags) for clip in clips])
+        amounts = np.bincount(labels, sounds.amounts)[labels]
+        chances = sounds.amounts * amounts ** np.where(tagged, -0.7, -0.35)
         for chosen, share in ((tagged, 1 - _UNTAGGED_SHARE), (~tagged, _UNTAGGED_SHARE)):
             chances[chosen] *= share / (chances[chosen].sum() or 1)
         self._cumulative_chances = np.cumsum(chances / chances.sum())[:-1]
 
-    def _excerpts(
-        self,
-        random: np.random.Generator,
-        spans: NDArray[np.int64],
-        pieces: NDArray[np.int64],
-        tempos: Floats,
-    ) -> NDArray[np.int64]:
-        """(first frame, frames, place on the tape). A short piece sounds once in its span."""
-        available = ((self._tape.lengths[pieces] - 1) / tempos).astype(np.int64) + 1
-        frames = np.minimum(spans[:, 1], available)
-        firsts = spans[:, 0] + random.integers(spans[:, 1] - frames + 1)
-        skipped = (random.integers(available - frames + 1) * tempos).astype(np.int64)
-        return np.column_stack([firsts, frames, self._tape.starts[pieces] + skipped])
+    def _recorded(self, random: Generator, count: int) -> tuple[Floats, Sequence[str] | None]:
+        """A short piece sounds once. The tags are None where they are not known."""
+        index = int(self._cumulative_chances.searchsorted(random.random()))
+        clip, piece = cast(TaggedClip, self.sounds.clips[index]), self.sounds.pieces[index]
+        warped = self._has_teacher and random.random() < _WARPED_CHANCE
+        spread = 0.1 * (self._augmented and random.random() < 0.7)
+        speed = (
+            synthesis.log_uniform(random, 0.5, 2) if warped else np.exp(random.normal(0, spread))
+        )
+        wanted = round(count * (speed + 0.03))
+        excerpt = piece[random.integers(max(len(piece) - wanted, 0) + 1) :][:wanted]
+        played = mixing.at_speed(excerpt.astype(np.float32), speed)[:count]
+        samples = np.zeros(count, np.float32)
+        samples[random.integers(count - len(played) + 1) :][: len(played)] = played
+        return samples, clip.tags if clip.tags_known and not warped else None
 
-    def draw(
-        self, random: np.random.Generator, seconds: int, longest: int, augmented: bool = True
-    ) -> Scene:
-        """Segments of up to `longest` seconds, each with up to three sounds at once."""
-        desk = self._desk
-        ends = desk.segment_ends(random, seconds, max(longest // 4, 1), longest, 1.0)
-        lengths = np.diff(ends, prepend=0)
-        owners = ends.searchsorted(np.arange(seconds) * desk.frames, side="right")
-        mix, layers = desk.silence(seconds), []
+    def _sound(self, random: Generator, count: int) -> tuple[Floats, Sequence[str] | None, float]:
+        """With its tags, and how far to trust them."""
+        if self._synthesises and random.random() < _MACHINE_CHANCE:
+            name = random.choice(list(synthesis.MACHINES))
+            tags = synthesis.MACHINES[name][1]
+            return synthesis.machine(name, count, random), tags, SURE if tags == () else USUAL
+        if self._synthesises and self._speech and random.random() < _WHISPER_CHANCE:
+            return synthesis.whisper(self._speech.excerpt(random, count), random), ["Speech"], SURE
+        if self._synthesises and self._speech and random.random() < _CROWD_CHANCE:
+            voices = [self._speech.excerpt(random, count) for _ in range(6)]
+            return synthesis.crowd(voices, random), ["Crowd"], USUAL
+        return *self._recorded(random, count), USUAL
+
+    def _segment(self, random: Generator, seconds: int) -> tuple[Floats, Flags, Floats]:
+        mix, layers = np.zeros(seconds * RATE, np.float32), []
         for chance, lowest_db, highest_db in _LAYERS:
-            pieces = self._cumulative_chances.searchsorted(random.random(len(ends)))
-            gains_db = random.uniform(lowest_db, highest_db, len(ends)).astype(np.float32)
-            at = np.flatnonzero(random.random(len(ends)) < chance)
-            tempos = draw_tempos(random, len(at), 0.5 * augmented)
-            spans = np.column_stack([ends - lengths, lengths])[at]
-            excerpts = self._excerpts(random, spans, pieces[at], tempos)
-            curves = desk.draw_curves(random, gains_db[at], 3.5 * augmented)
-            sources = desk.band_sources(random.normal(0, _SHIFT_SEMITONES * augmented, len(at)))
-            power = np.zeros(len(mix), np.float32)
-            play(mix, power, self._tape.energies, excerpts, tempos, curves, sources, False)
-            levels = power.reshape(seconds, -1).mean(axis=1)
-            layers.append((pieces[owners], levels, 10 ** (gains_db[owners] / 10)))
-        if augmented:
-            desk.degrade(random, mix, ends)
+            if random.random() < chance:
+                sound, tags, trust = self._sound(random, len(mix))
+                if self._augmented and random.random() < 0.7:
+                    sound = mixing.equalised(sound, random, 4)
+                usual = 10 ** (random.uniform(lowest_db, highest_db) / 10)
+                mix += sound * usual**0.5
+                layers.append((mixing.powers(sound) * usual, usual, tags, trust))
+        total = sum(levels for levels, *_ in layers)
+        heard, doubtful = np.zeros((2, seconds, len(self.outputs)), bool)
+        for levels, usual, tags, _ in layers:
+            clearness = (levels / np.maximum(usual, total))[:, None]
+            has = np.isin(self.outputs, tags or ())
+            heard |= has & (clearness > _HEARD)
+            # A doorbell may or may not have been filed as an alarm too.
+            may_have = has | self._overlaps[has].any(axis=0) | (tags is None)
+            doubtful |= may_have & (clearness > _UNHEARD)
+        trusted = min(trust for *_, trust in layers)
+        if self._augmented:
+            mix = mixing.transmitted(mix, random, 0.02)[0]
+        return mix, heard, np.where(doubtful & ~heard, UNKNOWN, trusted).astype(np.float32)
 
-        total = sum(levels for _, levels, _ in layers)
-        clearness = np.zeros((seconds, self._piece_tags.shape[1]))
-        shares = np.zeros((seconds, self.label_count), np.float32)
-        for pieces, levels, usual in layers:
-            clear = levels / np.maximum(usual, total)
-            clearness = np.maximum(clearness, self._piece_tags[pieces] * clear[:, None])
-            shares[np.arange(seconds), self._piece_labels[pieces]] += np.sqrt(clear).clip(0, 0.7)
-        shares /= np.maximum(shares.sum(axis=1, keepdims=True), 0.3)
-        heard = clearness > _HEARD
-        return Scene(desk.features(mix), heard, heard | (clearness < _UNHEARD), shares)
+    def draw(self, random: Generator, number: int, seconds: int) -> Mixture:
+        ends = mixing.segment_ends(random, seconds, LENGTHS[number % len(LENGTHS)], 1) // RATE
+        segments = [self._segment(random, end - start) for start, end in pairwise([0, *ends])]
+        samples, heard, trust = map(np.concatenate, zip(*segments, strict=True))
+        return Mixture(samples, heard, trust, np.ones(seconds, bool))
