@@ -2,7 +2,19 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test lint bench
+AUDIO ?= build/audio
+TAGS = Alarm_bell_ringing Blender Cat Dishes Dog Electric_shaver_toothbrush Frying Running_water \
+	Speech Vacuum_cleaner Applause Baby_cry Car_horn Cough Crowd Doorbell Explosion Glass Gunshot \
+	Knock Laughter Singing Siren Smoke_alarm Snoring
+TRAINING = $(AUDIO)/clips.tsv --jobs 1 --force --out build/models/$*.edge $(MORE)
+TEACHER = --teacher $(or $(YAMNET),$(error set YAMNET to its TFLite file))
+RECIPE_default = fit $(TEACHER) --use open --steps 24000 \
+	--save-teacher-head bench/measure/yamnet_head.npz
+RECIPE_tagger = tagger $(TEACHER) --from-scratch $(addprefix --tag=,$(TAGS)) --steps 24000 \
+	--variants 1 --save-negatives train/tagging/negatives.npz
+RECIPE_paper = fit --recipe paper --use open --variants 1
+
+.PHONY: demo test lint bench audio
 
 demo: $(VENV)/.plain
 	$(BIN)/edge classify edge/demo.opus --tags
@@ -17,6 +29,14 @@ lint: $(VENV)/.dev
 
 bench: $(VENV)/.dev
 	$(BIN)/pytest -s bench/targets
+
+audio: $(VENV)/.dev
+	$(BIN)/edge-train gather --out $(AUDIO)
+
+# model-default, model-tagger and model-paper each rebuild that shipped model.
+model-%: audio
+	$(BIN)/edge-train $(RECIPE_$*) $(TRAINING)
+	cp build/models/$*.edge edge/models/
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

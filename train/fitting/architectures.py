@@ -58,11 +58,11 @@ DEFAULT = Architecture(
     ),
     # Shapes are [band, time, channel], from [80, 48, 1].
     encoder=(
-        Convolution(16, (4, 8), (2, 4)),  # [39, 11, 16]
-        Convolution(32, (3, 3), (2, 1)),  # [19, 9, 32]
-        Convolution(32, (3, 3), (2, 1)),  # [9, 7, 32]
-        Convolution(112, (9, 1)),  # [1, 7, 112]
-        Convolution(112, (1, 2)),  # [1, 6, 112]
+        Convolution(32, (8, 4), (4, 2)),  # [19, 23, 32]
+        Convolution(32, (3, 3), (2, 2)),  # [9, 11, 32]
+        Convolution(48, (3, 3), (2, 1)),  # [4, 9, 48]
+        Convolution(112, (4, 1)),  # [1, 9, 112]
+        Convolution(112, (1, 3), (1, 2)),  # [1, 4, 112]
         Convolution(160),
         MeanPool(),
         Convolution(160),
@@ -81,12 +81,11 @@ def tagger(tag_count: int) -> Architecture:
     return Architecture(
         DEFAULT.front_end,
         encoder=(
-            Convolution(16, (4, 8), (2, 2)),  # [39, 21, 16]
-            Convolution(32, (3, 3), (2, 2)),  # [19, 10, 32]
-            Convolution(48, (3, 3), (2, 1)),  # [9, 8, 48]
-            Convolution(128, (9, 1)),  # [1, 8, 128]
-            Convolution(144, (1, 3)),  # [1, 6, 144]
-            Convolution(144),
+            Convolution(32, (8, 4), (4, 2)),  # [19, 23, 32]
+            Convolution(48, (3, 3), (2, 2)),  # [9, 11, 48]
+            Convolution(64, (3, 3), (2, 1)),  # [4, 9, 64]
+            Convolution(176, (4, 3), (1, 2)),  # [1, 4, 176]
+            Convolution(176, (1, 2)),  # [1, 3, 176]
             Convolution(256),
             MeanPool(),
             Convolution(256),
