@@ -8,7 +8,8 @@ TAGS = Alarm_bell_ringing Blender Cat Dishes Dog Electric_shaver_toothbrush Fryi
 	Knock Laughter Singing Siren Smoke_alarm Snoring
 TRAINING = $(AUDIO)/clips.tsv --jobs 1 --force --out build/models/$*.edge $(MORE)
 TEACHER = --teacher $(or $(YAMNET),$(error set YAMNET to its TFLite file))
-RECIPE_default = fit $(TEACHER) --use open --steps 24000 \
+RECIPE_open = fit $(TEACHER) --use open --variants 1 --steps 12000
+RECIPE_default = fit $(TEACHER) --fine-tune open --steps 14000 --learning-rate 0.0015 \
 	--save-teacher-head bench/measure/yamnet_head.npz
 RECIPE_tagger = tagger $(TEACHER) --from-scratch $(addprefix --tag=,$(TAGS)) --steps 24000 \
 	--variants 1 --save-negatives train/tagging/negatives.npz
@@ -33,7 +34,7 @@ bench: $(VENV)/.dev
 audio: $(VENV)/.dev
 	$(BIN)/edge-train gather --out $(AUDIO)
 
-# model-default, model-tagger and model-paper each rebuild that shipped model.
+# model-NAME rebuilds that shipped model.
 model-%: audio
 	$(BIN)/edge-train $(RECIPE_$*) $(TRAINING)
 	cp build/models/$*.edge edge/models/
