@@ -135,7 +135,7 @@ def _rumble(random: Generator, time: Array) -> Array:
 def _resonant(random: Generator, samples: Array) -> Array:
     """Through a few random resonances, as of a casing or a pan."""
     peaks = (
-        signal.iirpeak(log_uniform(random, 200, 7_000), log_uniform(random, 0.7, 8), RATE)
+        signal.iirpeak(log_uniform(random, 200, 7_000), log_uniform(random, 1.2, 8), RATE)
         for _ in range(3)
     )
     return at_unit_level(sum((signal.lfilter(*peak, samples) for peak in peaks), 0.05 * samples))
