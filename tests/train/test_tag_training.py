@@ -35,8 +35,8 @@ def train(sounds, capfd):
     )
 
 
-@pytest.mark.parametrize("start", [[], ["--from-scratch"]])
-def test_one_command_learns_a_user_s_own_tags(train, sounds, tmp_path, capfd, start):
+@pytest.mark.parametrize("start", [["--fine-tune=tagger"], ["--from-scratch"]])
+def test_one_command_trains_a_tagger_of_a_user_s_own_tags(train, sounds, tmp_path, capfd, start):
     status, out, _ = train(
         "tagger", *start, "--steps", 60, "--variants", 0, "--out", path := tmp_path / "a.edge"
     )
@@ -55,10 +55,11 @@ def test_an_event_table_teaches_the_tagger_when_each_tag_sounds(tmp_path, capfd)
         soundfile.write(tmp_path / f"{take}.wav", np.concatenate(parts), 16_000)
         lines += [f"{take}.wav\t{3 * at}\t{3 * at + 3}\t{tag}" for at, tag in enumerate(SOUNDS, 1)]
     (table := tmp_path / "events.csv").write_text("\n".join(lines), encoding="utf-8")
-    options = ("--steps=60", "--variants=0", "--jobs=1", "--cache", tmp_path)
+    options = ("--variants=0", "--jobs=1", "--cache", tmp_path)
     assert run(main, capfd, "tagger", table, *options, "--out", tmp_path / "a.edge")[0] == 0
     found = decide(edge.load(tmp_path / "a.edge"), np.concatenate(parts), 16_000)
-    assert [result.tags for result in found[2::3]] == [[], [SOUNDS[0]], [SOUNDS[1]]]
+    own = [[tag for tag in result.tags if tag in SOUNDS] for result in found[2::3]]
+    assert own == [[], [SOUNDS[0]], [SOUNDS[1]]]
 
 
 def test_the_crnn_s_features_are_librosa_s():
