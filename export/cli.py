@@ -27,7 +27,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         nargs="?",
         default="default",
         metavar="MODEL",
-        help="default, paper, tagger or an .edge file",
+        help="default, open, paper, tagger or an .edge file",
     )
     add("--int8", action="store_true", help="fully integer files; float without it")
     add("--waveform", action="store_true", help="files that take a second of 16 kHz samples")

@@ -27,7 +27,7 @@ def add_model_options(parser: argparse.ArgumentParser, more_engines: Iterable[st
         "--model",
         default="default",
         metavar="NAME|PATH",
-        help="default, paper, tagger, or an .edge, .onnx or .tflite file",
+        help="default, open, paper, tagger, or an .edge, .onnx or .tflite file",
     )
     parser.add_argument(
         "--engine",

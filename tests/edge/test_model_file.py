@@ -35,7 +35,7 @@ def replaced(member, old, new):
     return edited(member, lambda data: data.replace(old, new, 1))
 
 
-@pytest.mark.parametrize("name", ["default", "paper", "tagger"])
+@pytest.mark.parametrize("name", ["default", "open", "paper", "tagger"])
 def test_decoding_and_encoding_loses_nothing(name):
     data = locate(name).read_bytes()
     found = archive.encode(*archive.decode(data))
@@ -128,7 +128,7 @@ def test_a_damaged_byte_is_refused_or_harmless(tmp_path_factory, clip, at, flip)
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (("papr",), "unknown model 'papr'; choose from: default, paper"),
+        (("papr",), "unknown model 'papr'; choose from: default, open, paper"),
         (("paper", "onyx"), "unknown engine 'onyx'; choose from: native, tflite, onnx"),
         (("nowhere/model.edge",), "nowhere/model.edge: No such file"),
         ((Path(__file__).parent,), "Is a directory"),

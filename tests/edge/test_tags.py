@@ -129,7 +129,7 @@ def test_events_keep_any_tag_name_as_text(tmp_path, capfd):
     ("words", "cause"),
     [
         (["tag", "--model=default"], "it is not a tagger"),
-        (["tag", "--model=taggr"], "choose from: default, paper, tagger"),
+        (["tag", "--model=taggr"], "choose from: default, open, paper, tagger"),
         (["classify", "--model=tagger"], "run it with `edge tag`"),
         (["classify", "--model=paper", "--tags"], "cannot share the features of paper"),
         (["classify", "--tagger=paper"], "paper: it is not a loaded tagger"),
