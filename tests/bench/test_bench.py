@@ -62,13 +62,13 @@ def test_the_report_covers_every_model_and_engine(programme, tmp_path, capfd):
     status, out, _ = run(main, capfd, "--calls", 2, "--data", programme, *outputs)
     report = json.loads((tmp_path / "a.json").read_text())
     models, engines = (
-        ("default", "paper", "tagger", "default + tagger"),
+        ("default", "open", "paper", "tagger", "default + tagger", "open + tagger"),
         ("native", "tflite", "onnx"),
     )
     for section in ("latency", "chunks", "threads", "footprint"):
         found = {(row["model"], row["engine"]) for row in report[section]}
         assert found == {(model, engine) for model in models for engine in engines}
-    assert (status, len(report["parity"])) == (0, 9)
+    assert (status, len(report["parity"])) == (0, 12)
     assert all(0 < row["p50_us"] <= row["p99_us"] <= row["worst_us"] for row in report["latency"])
     assert {row["peer"] for row in report["peers"]} == {
         "librosa with onnxruntime",
