@@ -44,6 +44,8 @@ class TrainingSet:
 
     def notice(self, earlier: str = "") -> str:
         """Credits for the gathered sources and the teacher, after those of a model to fine-tune."""
-        credits = sources.notice({clip.source for clip in (*self.training, *self.validation)} - {""})
+        credits = sources.notice(
+            {clip.source for clip in (*self.training, *self.validation)} - {""}
+        )
         parts = [earlier, credits, CREDIT if self.teacher else ""]
         return "\n\n".join(part for part in parts if part is earlier or part not in earlier).strip()

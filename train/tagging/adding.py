@@ -22,10 +22,9 @@ from train.data.training_set import TrainingSet
 from train.evaluation.events import count_events
 from train.tagging.mixer import TagMixer
 from train.tagging.negatives import Negatives, embeddings_of, embeddings_of_piece
-from train.tagging.tuning import quiet_thresholds
+from train.tagging.tuning import ENOUGH_RECORDINGS, quiet_thresholds
 
 _FOLDS = 5
-_ENOUGH_RECORDINGS = 20  # under this, a recall is too uncertain to go by
 _PENALTY = 3e-3
 _DOUBTFUL_SHARE = 0.01  # of the packaged seconds, which may hold the very sound
 _FALSE_EVENTS_AN_HOUR = 1.0
@@ -46,8 +45,8 @@ class Finding:
 
     def __str__(self) -> str:
         parts = [f"{printable(self.tag)}: found in {self.found} of {self.recordings} recordings"]
-        if self.recordings < _ENOUGH_RECORDINGS:
-            parts[0] += f" (too few to judge by; that takes {_ENOUGH_RECORDINGS})"
+        if self.recordings < ENOUGH_RECORDINGS:
+            parts[0] += f" (too few to judge by; that takes {ENOUGH_RECORDINGS})"
         if self.false_events_an_hour is not None:
             parts.append(
                 f"{self.false_events_an_hour:.1f} false events an hour "

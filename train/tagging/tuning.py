@@ -23,6 +23,8 @@ from train.evaluation.thresholds import best_threshold
 CANDIDATES = special.expit(np.linspace(-1, 3, 41)).round(2)  # 0.27 to 0.95
 FALSE_EVENTS_AN_HOUR = 0.7
 EVERYDAY = frozenset(("Speech", "Singing"))  # the tags of what a TV plays all day
+ENOUGH_RECORDINGS = 20  # fewer say too little to tune or judge a tag by
+_AMBIENCE_SECONDS = 10
 _LEVEL = 0.05
 
 
@@ -58,10 +60,19 @@ def tuned(description: Description, held_out: Sounds) -> Description:
     truth = truth_of(clips, settings.labels)[known]
     peaks = np.array([each.max(axis=0) for each in scores])[known]
     # Smoothed, since a few recordings make a ragged curve.
-    best = [best_threshold(*pair, CANDIDATES, 4) for pair in zip(truth.T, peaks.T, strict=True)]
-    background = [each for each, clip in zip(scores, clips, strict=True) if is_background(clip)]
+    best = [
+        best_threshold(has, peak, CANDIDATES, 4) if has.sum() >= ENOUGH_RECORDINGS else 0.5
+        for has, peak in zip(truth.T, peaks.T, strict=True)
+    ]
+    rare = set(settings.labels) - EVERYDAY
+    background = [
+        each
+        for each, clip in zip(scores, clips, strict=True)
+        if is_background(clip)
+        or (clip.tags_known and rare.isdisjoint(clip.tags) and len(each) >= _AMBIENCE_SECONDS)
+    ]
     if background:
-        quiet = quiet_thresholds(background, FALSE_EVENTS_AN_HOUR)
-        quiet[np.isin(settings.labels, list(EVERYDAY))] = 0
-        best = np.maximum(best, quiet).tolist()
+        best = np.maximum(best, quiet_thresholds(background, FALSE_EVENTS_AN_HOUR)).tolist()
+    # These last, so a long clip's peak says little of what each second needs.
+    best = [value if tag in rare else 0.5 for tag, value in zip(settings.labels, best, strict=True)]
     return replace(description, settings=replace(settings, thresholds=tuple(best)))
