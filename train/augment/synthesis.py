@@ -78,7 +78,7 @@ def _beeps(random: Generator, time: Array) -> Array:
     period, count = log_uniform(random, 0.1, 0.5), random.integers(2, 6)
     tone = _steady(random, time, log_uniform(random, 700, 4_200), random.uniform(0.5, 3))
     bursts = _gate(time, period * (count + 3), count / (count + 3)) if period < 0.18 else 1
-    return tone * _gate(time, period, random.uniform(0.4, 0.65)) * bursts
+    return np.asarray(tone * _gate(time, period, random.uniform(0.4, 0.65)) * bursts)
 
 
 def _smoke_alarm(random: Generator, time: Array) -> Array:
@@ -87,7 +87,7 @@ def _smoke_alarm(random: Generator, time: Array) -> Array:
     tone = _oscillator(random, random.uniform(2_850, 3_650) * (1 + warble), 2.5)
     if random.random() < 0.6:
         paced = time * random.uniform(0.9, 1.25)
-        return tone * _gate(paced, 1, random.uniform(0.5, 0.7)) * _gate(paced, 4, 0.75)
+    return np.asarray(tone * _gate(paced, 1, random.uniform(0.5, 0.7)) * _gate(paced, 4, 0.75))
     return tone * _gate(time, random.uniform(0.15, 0.6), random.uniform(0.55, 0.85))
 
 
