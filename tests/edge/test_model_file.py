@@ -78,11 +78,11 @@ BAD_FILES = {
         "no edge-audio settings",
     ),
     "newer": (
-        replaced("settings.json", b'"format_version": 1', b'"format_version": 3'),
+        replaced("settings.json", b'"format_version": 2', b'"format_version": 3'),
         "format 3 is newer",
     ),
     "newer onnx": (
-        GRAPHS["onnx"].replace(b'"format_version": 1', b'"format_version": 7'),
+        GRAPHS["onnx"].replace(b'"format_version": 2', b'"format_version": 7'),
         "format 7 is newer",
     ),
     "misfit": (

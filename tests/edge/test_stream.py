@@ -267,7 +267,7 @@ def test_floats_a_little_over_full_scale_are_fine(model, clip, clean):
         ({"sample_rate": 44_100.5}, "not 44100.5"),
         ({"channels": 0}, "1 to 32 channels"),
         ({"channels": 33}, "1 to 32 channels"),
-        ({"sample_format": "s16be"}, "choose from: s16le, f32le"),
+        ({"sample_format": "s16be"}, "choose from: s16le, s24le"),
         ({"layout": "FL,XX"}, "choose from: wav, alsa, FL"),
         ({"layout": "FL,FR,FC"}, "3 channels, but there are 2"),
         ({"hold_seconds": float("nan")}, "0 to 600"),

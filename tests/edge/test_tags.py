@@ -25,6 +25,10 @@ TEN = (
     "Alarm_bell_ringing Blender Cat Dishes Dog Electric_shaver_toothbrush Frying Running_water "
     "Speech Vacuum_cleaner"
 ).split()
+FIFTEEN = (
+    "Applause Baby_cry Car_horn Cough Crowd Doorbell Explosion Glass Gunshot Knock Laughter "
+    "Singing Siren Smoke_alarm Snoring"
+).split()
 
 
 @pytest.fixture(scope="module")
@@ -33,12 +37,12 @@ def expected(tagger, clip):
 
 
 def test_it_hears_speech_and_takes_music_and_silence_for_none(tagger, expected):
-    assert list(tagger.labels) == TEN
+    assert list(tagger.labels) == TEN + FIFTEEN
     assert [result.tags for result in expected[:16]] == [["Speech"]] * 8 + [[]] * 8
     assert sum("Speech" in result.tags for result in expected[24:32]) >= 6
-    assert expected[-1] == edge.Tags(33, 34, [], dict.fromkeys(TEN, 0))
+    assert expected[-1] == edge.Tags(33, 34, [], dict.fromkeys(tagger.labels, 0))
     for result in expected:
-        assert result.tags == [t for t in TEN if result.scores[t] > tagger.thresholds[t]]
+        assert result.tags == [t for t in tagger.labels if result.scores[t] > tagger.thresholds[t]]
 
 
 def test_it_hears_an_alarm_at_any_rate_and_level(tagger):
@@ -104,7 +108,7 @@ def test_tag_and_listen_print_the_same_tags(clip, capfd):
 
 def calling_speech(new_name, folder):
     shipped, path = read_description("tagger"), folder / "own.edge"
-    names = tuple(new_name if name == "Speech" else name for name in TEN)
+    names = tuple(new_name if name == "Speech" else name for name in TEN + FIFTEEN)
     save_model(replace(shipped, settings=replace(shipped.settings, labels=names)), path)
     return path
 

@@ -213,7 +213,7 @@ def test_the_library_has_the_package_s_version_licence_and_credits(bundle):
     assert version().decode() == edge.__version__
     assert (bundle / "LICENSE").read_bytes() == (ROOT / "LICENSE").read_bytes()
     notice = (bundle / "NOTICE").read_text()
-    assert re.findall(r"The model (\w+)\n-", notice) == ["default", "tagger", "paper"]
+    assert re.findall(r"The model (\w+)\n-", notice) == ["default", "tagger", "open", "paper"]
 
 
 def contents(folder):

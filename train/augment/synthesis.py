@@ -87,7 +87,7 @@ def _smoke_alarm(random: Generator, time: Array) -> Array:
     tone = _oscillator(random, random.uniform(2_850, 3_650) * (1 + warble), 2.5)
     if random.random() < 0.6:
         paced = time * random.uniform(0.9, 1.25)
-    return np.asarray(tone * _gate(paced, 1, random.uniform(0.5, 0.7)) * _gate(paced, 4, 0.75))
+        return np.asarray(tone * _gate(paced, 1, random.uniform(0.5, 0.7)) * _gate(paced, 4, 0.75))
     return tone * _gate(time, random.uniform(0.15, 0.6), random.uniform(0.55, 0.85))
 
 
