@@ -40,7 +40,7 @@ def figure(tmp_path_factory):
 
 
 @pytest.mark.skipif("YAMNET" not in os.environ, reason="YAMNET does not name a file")
-@pytest.mark.parametrize(("model", "times"), [("default", 10), ("default + tagger", 5)])
+@pytest.mark.parametrize(("model", "times"), [("default", 25), ("default + tagger", 5)])
 def test_against_yamnet(figure, model, times):
     assert figure("peers", "times_faster", model=model, peer="YAMNet")[0] >= times
 
