@@ -19,6 +19,24 @@ def tflite_interpreter(graph: bytes) -> Any:
     return interpreter
 
 
+class Interpreters:
+    """Each owns its tensors, so calls that overlap borrow one each."""
+
+    def __init__(self, graph: bytes) -> None:
+        first = tflite_interpreter(graph)
+        self._graph, self._idle = graph, deque([first])
+        self.inputs, self.outputs = first.get_input_details(), first.get_output_details()
+
+    def borrow(self) -> Any:
+        try:
+            return self._idle.pop()
+        except IndexError:
+            return tflite_interpreter(self._graph)
+
+    def give_back(self, interpreter: Any) -> None:
+        self._idle.append(interpreter)
+
+
 class TfliteEngine(Engine):
     time_axis = 2
 
@@ -28,21 +46,16 @@ class TfliteEngine(Engine):
 
         model, metadata = read_tflite(graph)
         super().__init__(settings or settings_from_json(metadata), check_tflite(model))
-        interpreter = tflite_interpreter(graph)
-        # An interpreter owns its tensors, so calls that overlap each borrow their own.
-        self._graph, self._idle = graph, deque([interpreter])
-        self._indices = {port["name"]: port["index"] for port in interpreter.get_input_details()}
-        self._outputs = [port["index"] for port in interpreter.get_output_details()]
+        self._interpreters = Interpreters(graph)
+        self._indices = {port["name"]: port["index"] for port in self._interpreters.inputs}
+        self._outputs = [port["index"] for port in self._interpreters.outputs]
         self.try_once()
 
     def invoke(self, inputs: dict[str, Array]) -> list[Array]:
-        try:
-            interpreter = self._idle.pop()
-        except IndexError:
-            interpreter = tflite_interpreter(self._graph)
+        interpreter = self._interpreters.borrow()
         for name, value in inputs.items():
             interpreter.set_tensor(self._indices[name], value)
         interpreter.invoke()
         outputs = [interpreter.get_tensor(index) for index in self._outputs]
-        self._idle.append(interpreter)
+        self._interpreters.give_back(interpreter)
         return outputs

@@ -129,16 +129,6 @@ class Classifier(nn.Module):
         padded = nn.functional.pad(timeline, (self.architecture.context - 1, 0))
         return logits_of(self.head, padded).squeeze(2).transpose(1, 2)
 
-    def forgetful_logits(self, embeddings: Tensor) -> tuple[Tensor, Tensor]:
-        """The logits of one programme for training, and which of its seconds were remembered.
-
-        Some seconds are forgotten, as silent ones are, and some pasts, as at the start.
-        """
-        remembered = torch.rand(len(embeddings)) > 0.04
-        start = int(torch.randint(len(embeddings), ()))
-        remembered[start : start + self.architecture.context] = False
-        return self.head_logits((embeddings * remembered[:, None])[None])[0], remembered
-
     def forward(self, features: Tensor) -> Tensor:
         """The logits of each second of one programme."""
         if not self.architecture.head:

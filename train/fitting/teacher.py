@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import hashlib
 import zipfile
-from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,7 +17,7 @@ from ai_edge_litert import schema_py_generated as schema
 from scipy import optimize, special
 
 from edge.arrays import Array, Floats
-from edge.engines.tflite import tflite_interpreter
+from edge.engines.tflite import Interpreters
 from edge.errors import require
 from edge.modelfile.reading import blaming
 
@@ -89,27 +88,22 @@ class Teacher:
             graph.outputs = [graph.operators[-1].inputs[0], graph.operators[-1].outputs[0]]
             model.signatureDefs, builder = None, flatbuffers.Builder()
             builder.Finish(model.Pack(builder), file_identifier=b"TFL3")
-            self._graph = bytes(builder.Output())
-            interpreter = tflite_interpreter(self._graph)
-            self._input = interpreter.get_input_details()[0]["index"]
-            self._outputs = interpreter.get_output_details()
-            self._idle = deque([interpreter])  # calls that overlap each borrow their own
+            self._interpreters = Interpreters(bytes(builder.Output()))
+            self._input = self._interpreters.inputs[0]["index"]
+            self._outputs = self._interpreters.outputs
             self.hear(np.zeros((1, SAMPLES), np.float32))
 
     def hear(self, seconds: Floats) -> tuple[Array, Array]:
         """[second, sample] at 16 kHz → each one's int8 embedding and int8 logits."""
         outputs = [np.empty((len(seconds), port["shape"][-1]), np.int8) for port in self._outputs]
-        try:
-            interpreter = self._idle.pop()
-        except IndexError:
-            interpreter = tflite_interpreter(self._graph)
+        interpreter = self._interpreters.borrow()
         for index, samples in enumerate(seconds[:, :SAMPLES]):
             gain = np.float32(_LEVEL / np.sqrt(samples @ samples / SAMPLES + 1e-12))
             interpreter.set_tensor(self._input, samples * gain)
             interpreter.invoke()
             for values, port in zip(outputs, self._outputs, strict=True):
                 values[index] = interpreter.get_tensor(port["index"]).ravel()
-        self._idle.append(interpreter)
+        self._interpreters.give_back(interpreter)
         return outputs[0], outputs[1]
 
     def logits(self, stored: Array) -> Floats:

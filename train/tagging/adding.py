@@ -116,10 +116,10 @@ def _scores(detector: Detector, embeddings: Floats) -> Array:
 
 
 def _judged(name: str, detector: Detector, peaks: dict[str, float], background: Floats) -> Finding:
-    scores = _scores(detector, background)[:, None] if len(background) else np.zeros((0, 1))
-    tuning = np.arange(len(scores)) // _STRETCH_SECONDS % 2 == 0
+    tuning = np.arange(len(background)) // _STRETCH_SECONDS % 2 == 0
     threshold, hours, rate = 0.5, float((~tuning).sum() / 3_600), None
     if hours:
+        scores = _scores(detector, background)[:, None]
         threshold = max(float(quiet_thresholds([scores[tuning]], _FALSE_EVENTS_AN_HOUR)[0]), 0.5)
         rate = float(count_events(scores[~tuning] > threshold)[0] / hours)
     found = sum(peak > threshold for peak in peaks.values())

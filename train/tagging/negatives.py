@@ -1,6 +1,6 @@
 """What a tagger's encoder makes of everything else, for new tags to be told apart from.
 
-They are embeddings, from which no audio can be recovered, and they fit that one encoder alone.
+They are embeddings, not audio, and they fit that one encoder alone.
 """
 
 from __future__ import annotations
